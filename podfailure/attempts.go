@@ -1,0 +1,248 @@
+package podfailure
+
+import (
+	"cmp"
+	"errors"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpuwarden/gpuwarden/gpufault"
+)
+
+// Child is one pod of a workload, with the faults reported on it.
+type Child struct {
+	// Pod is the last that was seen of the pod.
+	Pod          *corev1.Pod
+	Observations []gpufault.Observation
+	// Gone says that the pod no longer exists.
+	Gone bool
+	// Seen is when the pod was first seen failed or gone, or now. It is used
+	// only if the pod's status has no time.
+	Seen time.Time
+}
+
+// WorkloadFailure is a failure that the workload's own status reports.
+type WorkloadFailure struct {
+	Failure gpufault.Failure
+	At      time.Time
+}
+
+// Attempt is one failure of a group of pods.
+type Attempt struct {
+	// At is when the attempt failed.
+	At time.Time
+	// Base is the failure before faults are considered, and Verdict after.
+	Base, Verdict gpufault.Failure
+	// First is the pod that failed first.
+	First *corev1.Pod
+	// Culprit is the pod with the deciding fault, or First if there is none.
+	Culprit *corev1.Pod
+	// Observation is the deciding fault, or nil.
+	Observation *gpufault.Observation
+	// Peers are the other pods that went down with the attempt.
+	Peers []*corev1.Pod
+}
+
+// Attempts returns the failed attempts of pods that have the same workload and
+// [Member.Attempt], oldest first. The workload's own failure may be nil.
+//
+// There can be several, because some controllers replace pods one by one and
+// number nothing. An attempt is then a failure and the pods alive at that time.
+func Attempts(children []Child, workload *WorkloadFailure) []Attempt {
+	pods := inFailureOrder(children)
+	var attempts []Attempt
+	for _, first := range pods {
+		if !first.failed || first.explained() {
+			continue
+		}
+		attempt := judge(pods, first, first.at, workload)
+		// A workload scaling down or being removed is no failure in itself.
+		if first.deleted && len(pods) > 1 && (attempt.Observation == nil || attempt.Culprit != first.Pod) {
+			continue
+		}
+		attempts = append(attempts, attempt)
+		closeAttempt(pods, first, attempt)
+		if workload != nil && endsWorkload(pods, attempt.At, workload) {
+			workload = nil
+		}
+	}
+	if workload != nil {
+		// The pods of some kinds outlive the failure, as a Ray cluster does.
+		if i := slices.IndexFunc(pods, func(p *child) bool { return p.aliveAt(workload.At, nil) }); i >= 0 {
+			attempts = append(attempts, judge(pods, pods[i], workload.At, workload))
+		}
+	}
+	return attempts
+}
+
+// child is a Child while it is being sorted into attempts.
+type child struct {
+	Child
+	base   gpufault.Failure
+	failed bool
+	// deleted says that the pod failed because it was deleted.
+	deleted bool
+	at      time.Time
+	// joined is when the last attempt that the pod was part of failed.
+	joined time.Time
+}
+
+func inFailureOrder(children []Child) []*child {
+	var pods []*child
+	for _, c := range children {
+		p := &child{Child: c}
+		p.base, p.failed = Base(c.Pod)
+		if FinishedWork(c.Pod) && (!p.failed || len(children) > 1) {
+			continue
+		}
+		if !p.failed && c.Gone {
+			p.base, p.failed, p.deleted = NotFound(c.Pod.Namespace, c.Pod.Name, errors.New("the pod was deleted")), true, true
+		}
+		if p.failed {
+			p.at = Anchor(c.Pod, c.Seen)
+		}
+		if asked, ok := deletionAsked(c.Pod); ok && p.failed && (finishedAt(c.Pod).IsZero() || asked.Before(p.at)) {
+			p.deleted, p.at = true, asked
+		}
+		pods = append(pods, p)
+	}
+	slices.SortFunc(pods, func(a, b *child) int {
+		return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.tieBreak(), b.tieBreak()), cmp.Compare(a.Pod.Name, b.Pod.Name))
+	})
+	return pods
+}
+
+// tieBreak orders pods that failed in the same second: one that chose its own
+// exit code is more likely the cause than one that was killed.
+func (p *child) tieBreak() int {
+	switch {
+	case p.deleted:
+		return 2
+	case p.base.Code == codeInterrupted:
+		return 1
+	}
+	return 0
+}
+
+// deletionAsked undoes the grace period that deletionTimestamp includes.
+func deletionAsked(pod *corev1.Pod) (time.Time, bool) {
+	if pod.DeletionTimestamp == nil {
+		return time.Time{}, false
+	}
+	at := pod.DeletionTimestamp.Time
+	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
+		at = at.Add(-time.Duration(*grace) * time.Second)
+	}
+	return at, true
+}
+
+// aliveAt reports whether the pod was there when first failed at the given time.
+func (p *child) aliveAt(at time.Time, first *child) bool {
+	born := at
+	if first != nil {
+		// Creation is by the API server's clock, and failure by a node's.
+		born = latest(at, first.Pod.CreationTimestamp.Time)
+	}
+	return !p.Pod.CreationTimestamp.After(born) && (!p.failed || !p.at.Before(at))
+}
+
+// explained reports whether the pod's failure follows from an earlier attempt's.
+// Peers can wait out a collective timeout before they fail.
+func (p *child) explained() bool {
+	if p.joined.IsZero() || p.at.After(p.joined.Add(gpufault.Lookback+gpufault.Lag)) {
+		return false
+	}
+	return !slices.ContainsFunc(p.Observations, func(o gpufault.Observation) bool {
+		return o.Fault.Code != xidCleanup && o.First.After(p.joined.Add(gpufault.Lag))
+	})
+}
+
+// xidCleanup is what the driver prints for any process that is killed.
+const xidCleanup = 45
+
+type sighting struct {
+	gpufault.Observation
+	on *child
+}
+
+func judge(pods []*child, first *child, at time.Time, workload *WorkloadFailure) Attempt {
+	var seen []sighting
+	for _, p := range pods {
+		if !p.aliveAt(at, first) {
+			continue
+		}
+		anchor := Anchor(p.Pod, at)
+		if len(pods) > 1 && anchor.After(at) {
+			anchor = at
+		}
+		for _, o := range p.Observations {
+			// Tearing a gang down prints the clean-up code on innocent pods.
+			tornDown := o.Fault.Code == xidCleanup && o.Fault.Kind != gpufault.SXid && (p != first || p.deleted && len(pods) > 1)
+			if !tornDown && o.RelevantAt(anchor) {
+				seen = append(seen, sighting{o, p})
+			}
+		}
+	}
+	slices.SortStableFunc(seen, func(a, b sighting) int { return a.Compare(b.Observation) })
+	faults := make([]gpufault.Fault, len(seen))
+	for i, s := range seen {
+		faults[i] = s.Fault
+	}
+
+	attempt := Attempt{At: at, First: first.Pod, Culprit: first.Pod}
+	culprit, byUser := first, false
+	if chosen := gpufault.Choose(faults); chosen >= 0 {
+		culprit, byUser = seen[chosen].on, faults[chosen].WithDefaults().Severity == gpufault.SeverityUser
+		attempt.Culprit, attempt.Observation = culprit.Pod, &seen[chosen].Observation
+	}
+	if workload != nil && !endsWorkload(pods, at, workload) {
+		workload = nil
+	}
+	attempt.Base = baseOf(culprit, first, byUser, workload)
+	attempt.Verdict = gpufault.Classify(attempt.Base, faults)
+	for _, p := range pods {
+		if p != culprit && p.aliveAt(at, first) && (workload != nil || p.failed && !p.at.After(at.Add(gpufault.Lookback+gpufault.Lag))) {
+			attempt.Peers = append(attempt.Peers, p.Pod)
+		}
+	}
+	return attempt
+}
+
+// endsWorkload reports whether the failure at the given time was the last: the
+// workload failed soon after, and started no pod in between.
+func endsWorkload(pods []*child, at time.Time, workload *WorkloadFailure) bool {
+	return !workload.At.After(at.Add(gpufault.Lookback+gpufault.Lag)) &&
+		!slices.ContainsFunc(pods, func(p *child) bool { return p.Pod.CreationTimestamp.After(at.Add(time.Second)) })
+}
+
+// baseOf picks the failure to classify. A workload's own codes are all specific,
+// so a user fault could never name the failure if it started from them.
+func baseOf(culprit, first *child, byUser bool, workload *WorkloadFailure) gpufault.Failure {
+	switch {
+	case workload != nil && !byUser:
+		return workload.Failure
+	case culprit.failed && !culprit.deleted:
+		return culprit.base
+	case workload != nil && (!first.failed || first.deleted):
+		generic := workload.Failure
+		generic.Code = "Error"
+		return generic
+	}
+	return first.base
+}
+
+// closeAttempt keeps an attempt's faults out of later ones. Only a hardware fault
+// stays: while its pod lives on, it fails each replacement that joins it.
+func closeAttempt(pods []*child, first *child, attempt Attempt) {
+	for _, p := range pods {
+		if !p.aliveAt(attempt.At, first) {
+			continue
+		}
+		p.joined = attempt.At
+		p.Observations = slices.DeleteFunc(slices.Clone(p.Observations), func(o gpufault.Observation) bool {
+			return !o.First.After(attempt.At.Add(gpufault.Lag)) && o.Fault.WithDefaults().Severity != gpufault.SeverityCritical
+		})
+	}
+}

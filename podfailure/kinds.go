@@ -1,0 +1,104 @@
+package podfailure
+
+import (
+	"slices"
+	"strings"
+)
+
+// Kind is one kind of workload, and how its controller labels and owns pods.
+type Kind struct {
+	Group, Kind string
+	// FamilyLabel has one value on all pods that can share an attempt. It only
+	// narrows the search: owners decide which pods belong.
+	FamilyLabel string
+	// NameLabel holds the workload's name on its pods, if any label does.
+	NameLabel string
+	// AttemptLabel holds the attempt's number.
+	AttemptLabel string
+	// AttemptOwner is the kind of owner that is made anew for each attempt.
+	AttemptOwner string
+	// RankLabels, joined, tell a pod from the others of its attempt.
+	RankLabels []string
+	// Gang says that one pod's failure fails the attempt for all.
+	Gang bool
+	// ReadsConditions says that a pod condition can spare a retry.
+	ReadsConditions bool
+	// FailureCode is the code of the workload's own failure. If it is empty,
+	// the reason of its Failed condition is.
+	FailureCode string
+	// Permanent says that the workload's own failure is not retryable.
+	Permanent bool
+}
+
+const (
+	jobSetGroup = "jobset.x-k8s.io"
+
+	jobUIDLabel     = "batch.kubernetes.io/controller-uid"
+	completionLabel = "batch.kubernetes.io/job-completion-index"
+	jobSetNameLabel = "jobset.sigs.k8s.io/jobset-name"
+	jobSetUIDLabel  = "jobset.sigs.k8s.io/jobset-uid"
+	flyteLabel      = "flyte.org/managed"
+)
+
+// flyteAttemptLabels together name one attempt of a Flyte task.
+var flyteAttemptLabels = []string{"run", "action", "attempt"}
+
+func jobSetLike(group, kind string) Kind {
+	return Kind{
+		Group: group, Kind: kind, Gang: true, ReadsConditions: true,
+		FamilyLabel: jobSetUIDLabel, NameLabel: jobSetNameLabel, AttemptLabel: "jobset.sigs.k8s.io/restart-attempt",
+		RankLabels: []string{"jobset.sigs.k8s.io/replicatedjob-name", "jobset.sigs.k8s.io/job-index", completionLabel},
+	}
+}
+
+func kubeflow(kind string) Kind {
+	const name = "training.kubeflow.org/job-name"
+	return Kind{
+		Group: "kubeflow.org", Kind: kind, Gang: true, FailureCode: "DownstreamSystemError",
+		FamilyLabel: name, NameLabel: name,
+		RankLabels: []string{"training.kubeflow.org/replica-type", "training.kubeflow.org/replica-index"},
+	}
+}
+
+// Job comes last, because the pods of other kinds carry its labels too.
+var kinds = []Kind{
+	jobSetLike(jobSetGroup, "JobSet"),
+	jobSetLike("trainer.kubeflow.org", "TrainJob"),
+	kubeflow("PyTorchJob"),
+	kubeflow("TFJob"),
+	kubeflow("MPIJob"),
+	{
+		Group: "ray.io", Kind: "RayJob", Gang: true, FailureCode: "TaskFailedWithError", Permanent: true,
+		FamilyLabel: "ray.io/cluster", AttemptOwner: "RayCluster", RankLabels: []string{"ray.io/group"},
+	},
+	{
+		Group: "leaderworkerset.x-k8s.io", Kind: "LeaderWorkerSet", Gang: true,
+		FamilyLabel: "leaderworkerset.sigs.k8s.io/name", NameLabel: "leaderworkerset.sigs.k8s.io/name", AttemptOwner: "Pod",
+		RankLabels: []string{"leaderworkerset.sigs.k8s.io/group-index", "leaderworkerset.sigs.k8s.io/worker-index"},
+	},
+	{
+		Group: "batch", Kind: "Job", ReadsConditions: true,
+		FamilyLabel: jobUIDLabel, NameLabel: "batch.kubernetes.io/job-name", RankLabels: []string{completionLabel},
+	},
+}
+
+// Kinds returns the kinds of workload that [Identify] knows.
+func Kinds() []Kind {
+	all := slices.Clone(kinds)
+	for i := range all {
+		all[i].RankLabels = slices.Clone(all[i].RankLabels)
+	}
+	return all
+}
+
+// KindOf returns the kind that an owner is of, if [Identify] knows it.
+func KindOf(owner Owner) (Kind, bool) {
+	group, _, _ := strings.Cut(owner.APIVersion, "/")
+	for _, kind := range kinds {
+		if kind.Kind == owner.Kind && kind.Group == group {
+			kind.RankLabels = slices.Clone(kind.RankLabels)
+			return kind, true
+		}
+	}
+	return Kind{}, false
+}
