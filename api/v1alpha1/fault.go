@@ -1,0 +1,144 @@
+package v1alpha1
+
+import (
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/podfailure"
+)
+
+// Fault is something wrong on a node. Its source, check, entities and codes are
+// its identity: a repeat raises its count.
+type Fault struct {
+	// Episode names this raising of the fault.
+	Episode        string   `json:"episode"`
+	Source         string   `json:"source"`
+	Check          string   `json:"check"`
+	ComponentClass string   `json:"componentClass,omitempty"`
+	Entities       []Entity `json:"entities,omitempty"`
+	Codes          []string `json:"codes,omitempty"`
+
+	// Fatal faults set a Node Condition, and last until something ends them.
+	Fatal bool `json:"fatal,omitempty"`
+	// StoreOnly faults are recorded and change nothing in the cluster.
+	StoreOnly bool `json:"storeOnly,omitempty"`
+	// SkipQuarantine says that the monitor asked for no hold.
+	SkipQuarantine bool `json:"skipQuarantine,omitempty"`
+	// Action is the recommended action by NVSentinel's name, such as RESTART_BM.
+	Action       string `json:"action,omitempty"`
+	CustomAction string `json:"customAction,omitempty"`
+	Message      string `json:"message,omitempty"`
+	// Metadata is the monitor's own, for rulesets to match on.
+	Metadata map[string]string `json:"metadata,omitempty"`
+
+	Count     int64            `json:"count"`
+	FirstSeen metav1.MicroTime `json:"firstSeen"`
+	LastSeen  metav1.MicroTime `json:"lastSeen"`
+
+	// Kernel is set for an Xid or SXid that the agent read itself.
+	Kernel *KernelFault `json:"kernel,omitempty"`
+	// Pods are those that the fault was tied to.
+	Pods []FaultPod `json:"pods,omitempty"`
+	// End is set once the fault is history.
+	End *FaultEnd `json:"end,omitempty"`
+}
+
+// Entity is a thing that a fault is about, such as a GPU or a link.
+type Entity struct {
+	Type  string `json:"type"`
+	Value string `json:"value"`
+}
+
+// KernelFault is what the kernel log said of a fault, and what was made of it.
+type KernelFault struct {
+	Kind     gpufault.Kind     `json:"kind"`
+	Code     int               `json:"code"`
+	Severity gpufault.Severity `json:"severity"`
+	PCI      string            `json:"pci"`
+	GPUUUID  string            `json:"gpuUUID,omitempty"`
+	GPUIndex *int              `json:"gpuIndex,omitempty"`
+	Driver   string            `json:"driver,omitempty"`
+	BootID   string            `json:"bootID,omitempty"`
+	// Line is the record that best shows the fault. A workload chose part of it.
+	Line string `json:"line,omitempty"`
+
+	// Needs is what the code and its lines call for, before any configuration.
+	Needs Remedy `json:"needs,omitempty"`
+	// Remedy is what ends the fault. It is set if and only if the fault is fatal.
+	Remedy Remedy `json:"remedy,omitempty"`
+	// Cause is the hardware fault that this one last followed, such as "Xid 62".
+	Cause string `json:"cause,omitempty"`
+	// GPUs is how many GPUs the node had. A reboot must bring as many back.
+	GPUs int `json:"gpus,omitempty"`
+	// Recent holds the latest occurrences of a code that escalates by count.
+	Recent []metav1.Time `json:"recent,omitempty"`
+	// Rebooted is the latest boot that brought all GPUs back yet did not end the
+	// fault, with the time at which they were seen.
+	Rebooted *Boot `json:"rebooted,omitempty"`
+}
+
+// Remedy is what it takes to end a fatal kernel fault. An operator can end any.
+//
+// +kubebuilder:validation:Enum=Reset;Reboot;Replace
+type Remedy string
+
+// The remedies, from the least to the most.
+const (
+	// RemedyReset is a reset of the GPU, or a reboot.
+	RemedyReset Remedy = "Reset"
+	// RemedyReboot is a reboot of the node.
+	RemedyReboot Remedy = "Reboot"
+	// RemedyReplace is a new card, for one that keeps failing.
+	RemedyReplace Remedy = "Replace"
+)
+
+// FaultPod is a pod that a fault was tied to. It holds enough to repair the
+// pod's marks after a crash, and to give a verdict once the pod is gone.
+type FaultPod struct {
+	Namespace string            `json:"namespace"`
+	Name      string            `json:"name"`
+	UID       types.UID         `json:"uid"`
+	Owner     *podfailure.Owner `json:"owner,omitempty"`
+	// Labels are the pod's labels that name its workload, attempt and rank.
+	Labels  map[string]string `json:"labels,omitempty"`
+	Created metav1.Time       `json:"created"`
+	// Ended is when the pod finished or went away.
+	Ended     *metav1.Time `json:"ended,omitempty"`
+	Succeeded bool         `json:"succeeded,omitempty"`
+
+	Severity gpufault.Severity `json:"severity,omitempty"`
+	// Raised says that the fault came from this pod's work, as far as can be
+	// told: it owns the process, or was alone on the GPU.
+	Raised bool `json:"raised,omitempty"`
+	// PID and Process are set if the process was this pod's.
+	PID       int              `json:"pid,omitempty"`
+	Process   string           `json:"process,omitempty"`
+	Count     int64            `json:"count"`
+	FirstSeen metav1.MicroTime `json:"firstSeen"`
+	LastSeen  metav1.MicroTime `json:"lastSeen"`
+}
+
+// FaultEnd says when and how a fault ended.
+type FaultEnd struct {
+	At    metav1.MicroTime `json:"at"`
+	Cause EndCause         `json:"cause"`
+	// By and Reason are those of the release, if there was one.
+	By     string `json:"by,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// EndCause says how a fault ended.
+type EndCause string
+
+// The ways that a fault ends.
+const (
+	EndExpired   EndCause = "Expired"
+	EndRebooted  EndCause = "Rebooted"
+	EndRecurred  EndCause = "RecurredAfterReboot"
+	EndRecovered EndCause = "Recovered"
+	EndReleased  EndCause = "Released"
+	EndReplaced  EndCause = "CardReplaced"
+	// EndOld is for a fault that was already old when the agent first started.
+	EndOld EndCause = "BeforeInstall"
+)

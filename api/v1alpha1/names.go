@@ -1,0 +1,44 @@
+package v1alpha1
+
+import corev1 "k8s.io/api/core/v1"
+
+// The pod conditions. They are separate types because a Job's podFailurePolicy
+// cannot match on a reason.
+const (
+	// PodHardwareFault means that a GPU or NVSwitch failed under the pod.
+	PodHardwareFault corev1.PodConditionType = "GPUHardwareFault"
+	// PodUserFault means that the pod's program raised a fault.
+	PodUserFault corev1.PodConditionType = "GPUUserFault"
+	// PodPeerFault means that another pod of the gang has a hardware fault.
+	PodPeerFault corev1.PodConditionType = "GPUPeerFault"
+	// PodRetriesSpent means that the workload gets no more free retries.
+	PodRetriesSpent corev1.PodConditionType = "GPURetriesSpent"
+)
+
+// The checks that gpuwarden itself reports. Each is also a Node Condition type.
+const (
+	CheckXid           = "SysLogsXIDError"
+	CheckSXid          = "SysLogsSXIDError"
+	CheckCertification = "NVCRECertFailed"
+)
+
+// The sources of the faults that gpuwarden itself reports.
+const (
+	SourceKernel        = "gpuwarden"
+	SourceCertification = "nvcre-certification-monitor"
+)
+
+// The keys of the default rulesets' taints.
+const (
+	TaintGPUFault      = "gpuwarden.io/gpu-fault"
+	TaintCertification = "nvsentinel.dgxc.nvidia.com/nvcre-cert-failed"
+)
+
+// HoldsAnnotation is the Node annotation whose value is a [Holds] in JSON.
+const HoldsAnnotation = "gpuwarden.io/holds"
+
+// A node with either of these labels set to "false" is never held.
+const (
+	LabelManaged       = "nvsentinel.dgxc.nvidia.com/managed"
+	LabelManagedLegacy = "k8saas.nvidia.com/ManagedByNVSentinel"
+)

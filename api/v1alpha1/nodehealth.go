@@ -1,0 +1,172 @@
+package v1alpha1
+
+import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+// NodeHealth is what is and was wrong with the node of the same name. It
+// outlives reboots and the Node itself, until its history expires.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:resource:scope=Cluster,path=nodehealths
+// +kubebuilder:subresource:status
+// +kubebuilder:printcolumn:name="Check",type=string,JSONPath=`.status.faults[0].check`
+// +kubebuilder:printcolumn:name="Code",type=string,JSONPath=`.status.faults[0].codes[0]`
+// +kubebuilder:printcolumn:name="Driver",type=string,JSONPath=`.status.driver`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+type NodeHealth struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	// +optional
+	Spec NodeHealthSpec `json:"spec,omitzero"`
+	// +optional
+	Status NodeHealthStatus `json:"status,omitzero"`
+}
+
+// NodeHealthSpec is what is said of the node from outside. The node's own agent
+// cannot write it.
+type NodeHealthSpec struct {
+	// +optional
+	Machine Machine `json:"machine,omitzero"`
+	// Faults are those that the controller reports, such as failed certifications.
+	// +kubebuilder:validation:MaxItems=128
+	Faults []Fault `json:"faults,omitempty"`
+	// Releases end holds. They stay as a record for 28 days.
+	// +kubebuilder:validation:MaxItems=512
+	Releases []Release `json:"releases,omitempty"`
+}
+
+// Machine tells one machine from another that later takes its name.
+type Machine struct {
+	ProviderID string `json:"providerID,omitempty"`
+	SystemUUID string `json:"systemUUID,omitempty"`
+	// Since is when this machine replaced another. It is unset for the first.
+	Since *metav1.Time `json:"since,omitempty"`
+}
+
+// Release ends the holds of one episode of a fault.
+type Release struct {
+	// +kubebuilder:validation:MaxLength=64
+	Episode string `json:"episode"`
+	// Fault says in words what was released, for when the episode is forgotten.
+	// +kubebuilder:validation:MaxLength=512
+	Fault string `json:"fault,omitempty"`
+	// +kubebuilder:validation:MaxLength=512
+	By string `json:"by"`
+	// +kubebuilder:validation:MaxLength=1024
+	Reason string           `json:"reason,omitempty"`
+	At     metav1.MicroTime `json:"at"`
+	// KeepCondition leaves the fault active and its Node Condition set. It is
+	// what removing a taint by hand does.
+	KeepCondition bool `json:"keepCondition,omitempty"`
+}
+
+// NodeHealthStatus is what the node's agent knows.
+type NodeHealthStatus struct {
+	// Faults are the active faults, from the kernel log and the agent's socket.
+	// +kubebuilder:validation:MaxItems=192
+	Faults []Fault `json:"faults,omitempty"`
+	// History holds the faults that have ended, oldest first.
+	// +kubebuilder:validation:MaxItems=64
+	History []Fault `json:"history,omitempty"`
+	// GPUs is the inventory, by PCI address.
+	// +kubebuilder:validation:MaxItems=128
+	GPUs []GPU `json:"gpus,omitempty"`
+	// Driver is the NVIDIA driver version last seen.
+	Driver string `json:"driver,omitempty"`
+	// Checks are those that monitors have reported on the agent's socket.
+	// +kubebuilder:validation:MaxItems=64
+	Checks []string `json:"checks,omitempty"`
+	// Cursor is how far the kernel log has been turned into faults.
+	Cursor *Cursor `json:"cursor,omitempty"`
+	// Boots are the latest boots that the agent saw, oldest first.
+	// +kubebuilder:validation:MaxItems=16
+	Boots []Boot `json:"boots,omitempty"`
+	// Gaps are the latest times at which a fault could have been missed.
+	// +kubebuilder:validation:MaxItems=16
+	Gaps []Gap `json:"gaps,omitempty"`
+	// Problems are what the agent now lacks.
+	// +kubebuilder:validation:MaxItems=16
+	Problems []Problem `json:"problems,omitempty"`
+	// LeaseNamespace is where the agent renews a Lease named as the node.
+	LeaseNamespace string `json:"leaseNamespace,omitempty"`
+	// MachineSince repeats spec.machine.since. While the two differ, this status
+	// is of an earlier machine and is ignored.
+	MachineSince *metav1.Time `json:"machineSince,omitempty"`
+}
+
+// GPU is one card.
+type GPU struct {
+	PCI    string `json:"pci"`
+	UUID   string `json:"uuid,omitempty"`
+	Model  string `json:"model,omitempty"`
+	Serial string `json:"serial,omitempty"`
+	// Index is the N of /dev/nvidiaN.
+	Index *int `json:"index,omitempty"`
+	// Missing says that the driver does not list the card now.
+	Missing bool `json:"missing,omitempty"`
+}
+
+// Cursor is a position in the kernel log.
+type Cursor struct {
+	BootID string `json:"bootID"`
+	// Next is the sequence number of the first record not yet covered.
+	Next int64 `json:"next"`
+	// Uptime, in microseconds, and Time are one moment by the kernel's clock and
+	// by the wall clock. Later records are dated from it, as the two drift apart.
+	Uptime int64             `json:"uptime,omitempty"`
+	Time   *metav1.MicroTime `json:"time,omitempty"`
+}
+
+// Boot is one start of the node's kernel.
+type Boot struct {
+	ID   string      `json:"id"`
+	Time metav1.Time `json:"time"`
+}
+
+// Gap is a span in which a fault could have been missed.
+type Gap struct {
+	From  metav1.Time `json:"from"`
+	Until metav1.Time `json:"until"`
+	Cause GapCause    `json:"cause"`
+	// Records is how many kernel records were lost, if that is known.
+	Records int64 `json:"records,omitempty"`
+}
+
+// GapCause says why there is a gap.
+type GapCause string
+
+// The causes of a gap.
+const (
+	GapOverrun       GapCause = "LogOverrun"
+	GapMalformed     GapCause = "MalformedRecord"
+	GapTooManyFaults GapCause = "TooManyFaults"
+	GapUnwatchedBoot GapCause = "RebootedUnwatched"
+)
+
+// Problem is something that the agent lacks.
+type Problem struct {
+	Type ProblemType `json:"type"`
+	// Message gives the cause and the remedy.
+	Message string `json:"message"`
+}
+
+// ProblemType names what the agent lacks.
+type ProblemType string
+
+// The types of problem.
+const (
+	ProblemKernelLog    ProblemType = "KernelLog"
+	ProblemProcfs       ProblemType = "Procfs"
+	ProblemDriver       ProblemType = "Driver"
+	ProblemPodResources ProblemType = "PodResources"
+	ProblemMapping      ProblemType = "DeviceMapping"
+)
+
+// NodeHealthList is a list of NodeHealth.
+//
+// +kubebuilder:object:root=true
+type NodeHealthList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+	Items           []NodeHealth `json:"items"`
+}

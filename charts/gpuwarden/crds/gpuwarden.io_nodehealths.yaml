@@ -1,0 +1,1046 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: nodehealths.gpuwarden.io
+spec:
+  group: gpuwarden.io
+  names:
+    kind: NodeHealth
+    listKind: NodeHealthList
+    plural: nodehealths
+    singular: nodehealth
+  scope: Cluster
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.faults[0].check
+      name: Check
+      type: string
+    - jsonPath: .status.faults[0].codes[0]
+      name: Code
+      type: string
+    - jsonPath: .status.driver
+      name: Driver
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          NodeHealth is what is and was wrong with the node of the same name. It
+          outlives reboots and the Node itself, until its history expires.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: |-
+              NodeHealthSpec is what is said of the node from outside. The node's own agent
+              cannot write it.
+            properties:
+              faults:
+                description: Faults are those that the controller reports, such as
+                  failed certifications.
+                items:
+                  description: |-
+                    Fault is something wrong on a node. Its source, check, entities and codes are
+                    its identity: a repeat raises its count.
+                  properties:
+                    action:
+                      description: Action is the recommended action by NVSentinel's
+                        name, such as RESTART_BM.
+                      type: string
+                    check:
+                      type: string
+                    codes:
+                      items:
+                        type: string
+                      type: array
+                    componentClass:
+                      type: string
+                    count:
+                      format: int64
+                      type: integer
+                    customAction:
+                      type: string
+                    end:
+                      description: End is set once the fault is history.
+                      properties:
+                        at:
+                          format: date-time
+                          type: string
+                        by:
+                          description: By and Reason are those of the release, if
+                            there was one.
+                          type: string
+                        cause:
+                          description: EndCause says how a fault ended.
+                          type: string
+                        reason:
+                          type: string
+                      required:
+                      - at
+                      - cause
+                      type: object
+                    entities:
+                      items:
+                        description: Entity is a thing that a fault is about, such
+                          as a GPU or a link.
+                        properties:
+                          type:
+                            type: string
+                          value:
+                            type: string
+                        required:
+                        - type
+                        - value
+                        type: object
+                      type: array
+                    episode:
+                      description: Episode names this raising of the fault.
+                      type: string
+                    fatal:
+                      description: Fatal faults set a Node Condition, and last until
+                        something ends them.
+                      type: boolean
+                    firstSeen:
+                      format: date-time
+                      type: string
+                    kernel:
+                      description: Kernel is set for an Xid or SXid that the agent
+                        read itself.
+                      properties:
+                        bootID:
+                          type: string
+                        cause:
+                          description: Cause is the hardware fault that this one last
+                            followed, such as "Xid 62".
+                          type: string
+                        code:
+                          type: integer
+                        driver:
+                          type: string
+                        gpuIndex:
+                          type: integer
+                        gpuUUID:
+                          type: string
+                        gpus:
+                          description: GPUs is how many GPUs the node had. A reboot
+                            must bring as many back.
+                          type: integer
+                        kind:
+                          description: Kind says which device reported a fault. The
+                            zero value reads as [Xid].
+                          type: string
+                        line:
+                          description: Line is the record that best shows the fault.
+                            A workload chose part of it.
+                          type: string
+                        needs:
+                          description: Needs is what the code and its lines call for,
+                            before any configuration.
+                          enum:
+                          - Reset
+                          - Reboot
+                          - Replace
+                          type: string
+                        pci:
+                          type: string
+                        rebooted:
+                          description: |-
+                            Rebooted is the latest boot that brought all GPUs back yet did not end the
+                            fault, with the time at which they were seen.
+                          properties:
+                            id:
+                              type: string
+                            time:
+                              format: date-time
+                              type: string
+                          required:
+                          - id
+                          - time
+                          type: object
+                        recent:
+                          description: Recent holds the latest occurrences of a code
+                            that escalates by count.
+                          items:
+                            format: date-time
+                            type: string
+                          type: array
+                        remedy:
+                          description: Remedy is what ends the fault. It is set if
+                            and only if the fault is fatal.
+                          enum:
+                          - Reset
+                          - Reboot
+                          - Replace
+                          type: string
+                        severity:
+                          description: Severity says whom a fault blames.
+                          type: string
+                      required:
+                      - code
+                      - kind
+                      - pci
+                      - severity
+                      type: object
+                    lastSeen:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Metadata is the monitor's own, for rulesets to
+                        match on.
+                      type: object
+                    pods:
+                      description: Pods are those that the fault was tied to.
+                      items:
+                        description: |-
+                          FaultPod is a pod that a fault was tied to. It holds enough to repair the
+                          pod's marks after a crash, and to give a verdict once the pod is gone.
+                        properties:
+                          count:
+                            format: int64
+                            type: integer
+                          created:
+                            format: date-time
+                            type: string
+                          ended:
+                            description: Ended is when the pod finished or went away.
+                            format: date-time
+                            type: string
+                          firstSeen:
+                            format: date-time
+                            type: string
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Labels are the pod's labels that name its
+                              workload, attempt and rank.
+                            type: object
+                          lastSeen:
+                            format: date-time
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          owner:
+                            description: Owner is one link in the chain of a pod's
+                              controllers.
+                            properties:
+                              apiVersion:
+                                type: string
+                              gang:
+                                description: Gang says that the object has the [GangAnnotation].
+                                type: boolean
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              uid:
+                                description: |-
+                                  UID is a type that holds unique ID values, including UUIDs.  Because we
+                                  don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                                  intent and helps make sure that UIDs and names do not get conflated.
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            - uid
+                            type: object
+                          pid:
+                            description: PID and Process are set if the process was
+                              this pod's.
+                            type: integer
+                          process:
+                            type: string
+                          raised:
+                            description: |-
+                              Raised says that the fault came from this pod's work, as far as can be
+                              told: it owns the process, or was alone on the GPU.
+                            type: boolean
+                          severity:
+                            description: Severity says whom a fault blames.
+                            type: string
+                          succeeded:
+                            type: boolean
+                          uid:
+                            description: |-
+                              UID is a type that holds unique ID values, including UUIDs.  Because we
+                              don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                              intent and helps make sure that UIDs and names do not get conflated.
+                            type: string
+                        required:
+                        - count
+                        - created
+                        - firstSeen
+                        - lastSeen
+                        - name
+                        - namespace
+                        - uid
+                        type: object
+                      type: array
+                    skipQuarantine:
+                      description: SkipQuarantine says that the monitor asked for
+                        no hold.
+                      type: boolean
+                    source:
+                      type: string
+                    storeOnly:
+                      description: StoreOnly faults are recorded and change nothing
+                        in the cluster.
+                      type: boolean
+                  required:
+                  - check
+                  - count
+                  - episode
+                  - firstSeen
+                  - lastSeen
+                  - source
+                  type: object
+                maxItems: 128
+                type: array
+              machine:
+                description: Machine tells one machine from another that later takes
+                  its name.
+                properties:
+                  providerID:
+                    type: string
+                  since:
+                    description: Since is when this machine replaced another. It is
+                      unset for the first.
+                    format: date-time
+                    type: string
+                  systemUUID:
+                    type: string
+                type: object
+              releases:
+                description: Releases end holds. They stay as a record for 28 days.
+                items:
+                  description: Release ends the holds of one episode of a fault.
+                  properties:
+                    at:
+                      format: date-time
+                      type: string
+                    by:
+                      maxLength: 512
+                      type: string
+                    episode:
+                      maxLength: 64
+                      type: string
+                    fault:
+                      description: Fault says in words what was released, for when
+                        the episode is forgotten.
+                      maxLength: 512
+                      type: string
+                    keepCondition:
+                      description: |-
+                        KeepCondition leaves the fault active and its Node Condition set. It is
+                        what removing a taint by hand does.
+                      type: boolean
+                    reason:
+                      maxLength: 1024
+                      type: string
+                  required:
+                  - at
+                  - by
+                  - episode
+                  type: object
+                maxItems: 512
+                type: array
+            type: object
+          status:
+            description: NodeHealthStatus is what the node's agent knows.
+            properties:
+              boots:
+                description: Boots are the latest boots that the agent saw, oldest
+                  first.
+                items:
+                  description: Boot is one start of the node's kernel.
+                  properties:
+                    id:
+                      type: string
+                    time:
+                      format: date-time
+                      type: string
+                  required:
+                  - id
+                  - time
+                  type: object
+                maxItems: 16
+                type: array
+              checks:
+                description: Checks are those that monitors have reported on the agent's
+                  socket.
+                items:
+                  type: string
+                maxItems: 64
+                type: array
+              cursor:
+                description: Cursor is how far the kernel log has been turned into
+                  faults.
+                properties:
+                  bootID:
+                    type: string
+                  next:
+                    description: Next is the sequence number of the first record not
+                      yet covered.
+                    format: int64
+                    type: integer
+                  time:
+                    format: date-time
+                    type: string
+                  uptime:
+                    description: |-
+                      Uptime, in microseconds, and Time are one moment by the kernel's clock and
+                      by the wall clock. Later records are dated from it, as the two drift apart.
+                    format: int64
+                    type: integer
+                required:
+                - bootID
+                - next
+                type: object
+              driver:
+                description: Driver is the NVIDIA driver version last seen.
+                type: string
+              faults:
+                description: Faults are the active faults, from the kernel log and
+                  the agent's socket.
+                items:
+                  description: |-
+                    Fault is something wrong on a node. Its source, check, entities and codes are
+                    its identity: a repeat raises its count.
+                  properties:
+                    action:
+                      description: Action is the recommended action by NVSentinel's
+                        name, such as RESTART_BM.
+                      type: string
+                    check:
+                      type: string
+                    codes:
+                      items:
+                        type: string
+                      type: array
+                    componentClass:
+                      type: string
+                    count:
+                      format: int64
+                      type: integer
+                    customAction:
+                      type: string
+                    end:
+                      description: End is set once the fault is history.
+                      properties:
+                        at:
+                          format: date-time
+                          type: string
+                        by:
+                          description: By and Reason are those of the release, if
+                            there was one.
+                          type: string
+                        cause:
+                          description: EndCause says how a fault ended.
+                          type: string
+                        reason:
+                          type: string
+                      required:
+                      - at
+                      - cause
+                      type: object
+                    entities:
+                      items:
+                        description: Entity is a thing that a fault is about, such
+                          as a GPU or a link.
+                        properties:
+                          type:
+                            type: string
+                          value:
+                            type: string
+                        required:
+                        - type
+                        - value
+                        type: object
+                      type: array
+                    episode:
+                      description: Episode names this raising of the fault.
+                      type: string
+                    fatal:
+                      description: Fatal faults set a Node Condition, and last until
+                        something ends them.
+                      type: boolean
+                    firstSeen:
+                      format: date-time
+                      type: string
+                    kernel:
+                      description: Kernel is set for an Xid or SXid that the agent
+                        read itself.
+                      properties:
+                        bootID:
+                          type: string
+                        cause:
+                          description: Cause is the hardware fault that this one last
+                            followed, such as "Xid 62".
+                          type: string
+                        code:
+                          type: integer
+                        driver:
+                          type: string
+                        gpuIndex:
+                          type: integer
+                        gpuUUID:
+                          type: string
+                        gpus:
+                          description: GPUs is how many GPUs the node had. A reboot
+                            must bring as many back.
+                          type: integer
+                        kind:
+                          description: Kind says which device reported a fault. The
+                            zero value reads as [Xid].
+                          type: string
+                        line:
+                          description: Line is the record that best shows the fault.
+                            A workload chose part of it.
+                          type: string
+                        needs:
+                          description: Needs is what the code and its lines call for,
+                            before any configuration.
+                          enum:
+                          - Reset
+                          - Reboot
+                          - Replace
+                          type: string
+                        pci:
+                          type: string
+                        rebooted:
+                          description: |-
+                            Rebooted is the latest boot that brought all GPUs back yet did not end the
+                            fault, with the time at which they were seen.
+                          properties:
+                            id:
+                              type: string
+                            time:
+                              format: date-time
+                              type: string
+                          required:
+                          - id
+                          - time
+                          type: object
+                        recent:
+                          description: Recent holds the latest occurrences of a code
+                            that escalates by count.
+                          items:
+                            format: date-time
+                            type: string
+                          type: array
+                        remedy:
+                          description: Remedy is what ends the fault. It is set if
+                            and only if the fault is fatal.
+                          enum:
+                          - Reset
+                          - Reboot
+                          - Replace
+                          type: string
+                        severity:
+                          description: Severity says whom a fault blames.
+                          type: string
+                      required:
+                      - code
+                      - kind
+                      - pci
+                      - severity
+                      type: object
+                    lastSeen:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Metadata is the monitor's own, for rulesets to
+                        match on.
+                      type: object
+                    pods:
+                      description: Pods are those that the fault was tied to.
+                      items:
+                        description: |-
+                          FaultPod is a pod that a fault was tied to. It holds enough to repair the
+                          pod's marks after a crash, and to give a verdict once the pod is gone.
+                        properties:
+                          count:
+                            format: int64
+                            type: integer
+                          created:
+                            format: date-time
+                            type: string
+                          ended:
+                            description: Ended is when the pod finished or went away.
+                            format: date-time
+                            type: string
+                          firstSeen:
+                            format: date-time
+                            type: string
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Labels are the pod's labels that name its
+                              workload, attempt and rank.
+                            type: object
+                          lastSeen:
+                            format: date-time
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          owner:
+                            description: Owner is one link in the chain of a pod's
+                              controllers.
+                            properties:
+                              apiVersion:
+                                type: string
+                              gang:
+                                description: Gang says that the object has the [GangAnnotation].
+                                type: boolean
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              uid:
+                                description: |-
+                                  UID is a type that holds unique ID values, including UUIDs.  Because we
+                                  don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                                  intent and helps make sure that UIDs and names do not get conflated.
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            - uid
+                            type: object
+                          pid:
+                            description: PID and Process are set if the process was
+                              this pod's.
+                            type: integer
+                          process:
+                            type: string
+                          raised:
+                            description: |-
+                              Raised says that the fault came from this pod's work, as far as can be
+                              told: it owns the process, or was alone on the GPU.
+                            type: boolean
+                          severity:
+                            description: Severity says whom a fault blames.
+                            type: string
+                          succeeded:
+                            type: boolean
+                          uid:
+                            description: |-
+                              UID is a type that holds unique ID values, including UUIDs.  Because we
+                              don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                              intent and helps make sure that UIDs and names do not get conflated.
+                            type: string
+                        required:
+                        - count
+                        - created
+                        - firstSeen
+                        - lastSeen
+                        - name
+                        - namespace
+                        - uid
+                        type: object
+                      type: array
+                    skipQuarantine:
+                      description: SkipQuarantine says that the monitor asked for
+                        no hold.
+                      type: boolean
+                    source:
+                      type: string
+                    storeOnly:
+                      description: StoreOnly faults are recorded and change nothing
+                        in the cluster.
+                      type: boolean
+                  required:
+                  - check
+                  - count
+                  - episode
+                  - firstSeen
+                  - lastSeen
+                  - source
+                  type: object
+                maxItems: 192
+                type: array
+              gaps:
+                description: Gaps are the latest times at which a fault could have
+                  been missed.
+                items:
+                  description: Gap is a span in which a fault could have been missed.
+                  properties:
+                    cause:
+                      description: GapCause says why there is a gap.
+                      type: string
+                    from:
+                      format: date-time
+                      type: string
+                    records:
+                      description: Records is how many kernel records were lost, if
+                        that is known.
+                      format: int64
+                      type: integer
+                    until:
+                      format: date-time
+                      type: string
+                  required:
+                  - cause
+                  - from
+                  - until
+                  type: object
+                maxItems: 16
+                type: array
+              gpus:
+                description: GPUs is the inventory, by PCI address.
+                items:
+                  description: GPU is one card.
+                  properties:
+                    index:
+                      description: Index is the N of /dev/nvidiaN.
+                      type: integer
+                    missing:
+                      description: Missing says that the driver does not list the
+                        card now.
+                      type: boolean
+                    model:
+                      type: string
+                    pci:
+                      type: string
+                    serial:
+                      type: string
+                    uuid:
+                      type: string
+                  required:
+                  - pci
+                  type: object
+                maxItems: 128
+                type: array
+              history:
+                description: History holds the faults that have ended, oldest first.
+                items:
+                  description: |-
+                    Fault is something wrong on a node. Its source, check, entities and codes are
+                    its identity: a repeat raises its count.
+                  properties:
+                    action:
+                      description: Action is the recommended action by NVSentinel's
+                        name, such as RESTART_BM.
+                      type: string
+                    check:
+                      type: string
+                    codes:
+                      items:
+                        type: string
+                      type: array
+                    componentClass:
+                      type: string
+                    count:
+                      format: int64
+                      type: integer
+                    customAction:
+                      type: string
+                    end:
+                      description: End is set once the fault is history.
+                      properties:
+                        at:
+                          format: date-time
+                          type: string
+                        by:
+                          description: By and Reason are those of the release, if
+                            there was one.
+                          type: string
+                        cause:
+                          description: EndCause says how a fault ended.
+                          type: string
+                        reason:
+                          type: string
+                      required:
+                      - at
+                      - cause
+                      type: object
+                    entities:
+                      items:
+                        description: Entity is a thing that a fault is about, such
+                          as a GPU or a link.
+                        properties:
+                          type:
+                            type: string
+                          value:
+                            type: string
+                        required:
+                        - type
+                        - value
+                        type: object
+                      type: array
+                    episode:
+                      description: Episode names this raising of the fault.
+                      type: string
+                    fatal:
+                      description: Fatal faults set a Node Condition, and last until
+                        something ends them.
+                      type: boolean
+                    firstSeen:
+                      format: date-time
+                      type: string
+                    kernel:
+                      description: Kernel is set for an Xid or SXid that the agent
+                        read itself.
+                      properties:
+                        bootID:
+                          type: string
+                        cause:
+                          description: Cause is the hardware fault that this one last
+                            followed, such as "Xid 62".
+                          type: string
+                        code:
+                          type: integer
+                        driver:
+                          type: string
+                        gpuIndex:
+                          type: integer
+                        gpuUUID:
+                          type: string
+                        gpus:
+                          description: GPUs is how many GPUs the node had. A reboot
+                            must bring as many back.
+                          type: integer
+                        kind:
+                          description: Kind says which device reported a fault. The
+                            zero value reads as [Xid].
+                          type: string
+                        line:
+                          description: Line is the record that best shows the fault.
+                            A workload chose part of it.
+                          type: string
+                        needs:
+                          description: Needs is what the code and its lines call for,
+                            before any configuration.
+                          enum:
+                          - Reset
+                          - Reboot
+                          - Replace
+                          type: string
+                        pci:
+                          type: string
+                        rebooted:
+                          description: |-
+                            Rebooted is the latest boot that brought all GPUs back yet did not end the
+                            fault, with the time at which they were seen.
+                          properties:
+                            id:
+                              type: string
+                            time:
+                              format: date-time
+                              type: string
+                          required:
+                          - id
+                          - time
+                          type: object
+                        recent:
+                          description: Recent holds the latest occurrences of a code
+                            that escalates by count.
+                          items:
+                            format: date-time
+                            type: string
+                          type: array
+                        remedy:
+                          description: Remedy is what ends the fault. It is set if
+                            and only if the fault is fatal.
+                          enum:
+                          - Reset
+                          - Reboot
+                          - Replace
+                          type: string
+                        severity:
+                          description: Severity says whom a fault blames.
+                          type: string
+                      required:
+                      - code
+                      - kind
+                      - pci
+                      - severity
+                      type: object
+                    lastSeen:
+                      format: date-time
+                      type: string
+                    message:
+                      type: string
+                    metadata:
+                      additionalProperties:
+                        type: string
+                      description: Metadata is the monitor's own, for rulesets to
+                        match on.
+                      type: object
+                    pods:
+                      description: Pods are those that the fault was tied to.
+                      items:
+                        description: |-
+                          FaultPod is a pod that a fault was tied to. It holds enough to repair the
+                          pod's marks after a crash, and to give a verdict once the pod is gone.
+                        properties:
+                          count:
+                            format: int64
+                            type: integer
+                          created:
+                            format: date-time
+                            type: string
+                          ended:
+                            description: Ended is when the pod finished or went away.
+                            format: date-time
+                            type: string
+                          firstSeen:
+                            format: date-time
+                            type: string
+                          labels:
+                            additionalProperties:
+                              type: string
+                            description: Labels are the pod's labels that name its
+                              workload, attempt and rank.
+                            type: object
+                          lastSeen:
+                            format: date-time
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          owner:
+                            description: Owner is one link in the chain of a pod's
+                              controllers.
+                            properties:
+                              apiVersion:
+                                type: string
+                              gang:
+                                description: Gang says that the object has the [GangAnnotation].
+                                type: boolean
+                              kind:
+                                type: string
+                              name:
+                                type: string
+                              uid:
+                                description: |-
+                                  UID is a type that holds unique ID values, including UUIDs.  Because we
+                                  don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                                  intent and helps make sure that UIDs and names do not get conflated.
+                                type: string
+                            required:
+                            - apiVersion
+                            - kind
+                            - name
+                            - uid
+                            type: object
+                          pid:
+                            description: PID and Process are set if the process was
+                              this pod's.
+                            type: integer
+                          process:
+                            type: string
+                          raised:
+                            description: |-
+                              Raised says that the fault came from this pod's work, as far as can be
+                              told: it owns the process, or was alone on the GPU.
+                            type: boolean
+                          severity:
+                            description: Severity says whom a fault blames.
+                            type: string
+                          succeeded:
+                            type: boolean
+                          uid:
+                            description: |-
+                              UID is a type that holds unique ID values, including UUIDs.  Because we
+                              don't ONLY use UUIDs, this is an alias to string.  Being a type captures
+                              intent and helps make sure that UIDs and names do not get conflated.
+                            type: string
+                        required:
+                        - count
+                        - created
+                        - firstSeen
+                        - lastSeen
+                        - name
+                        - namespace
+                        - uid
+                        type: object
+                      type: array
+                    skipQuarantine:
+                      description: SkipQuarantine says that the monitor asked for
+                        no hold.
+                      type: boolean
+                    source:
+                      type: string
+                    storeOnly:
+                      description: StoreOnly faults are recorded and change nothing
+                        in the cluster.
+                      type: boolean
+                  required:
+                  - check
+                  - count
+                  - episode
+                  - firstSeen
+                  - lastSeen
+                  - source
+                  type: object
+                maxItems: 64
+                type: array
+              leaseNamespace:
+                description: LeaseNamespace is where the agent renews a Lease named
+                  as the node.
+                type: string
+              machineSince:
+                description: |-
+                  MachineSince repeats spec.machine.since. While the two differ, this status
+                  is of an earlier machine and is ignored.
+                format: date-time
+                type: string
+              problems:
+                description: Problems are what the agent now lacks.
+                items:
+                  description: Problem is something that the agent lacks.
+                  properties:
+                    message:
+                      description: Message gives the cause and the remedy.
+                      type: string
+                    type:
+                      description: ProblemType names what the agent lacks.
+                      type: string
+                  required:
+                  - message
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+            type: object
+        type: object
+    served: true
+    storage: true
+    subresources:
+      status: {}
