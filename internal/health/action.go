@@ -1,0 +1,156 @@
+// Package health decides what faults mean for a node: when one is raised, how
+// long it lasts and what ends it. It makes no API calls and reads no clock.
+package health
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/kernellog"
+)
+
+// The Xids that have rules of their own.
+const (
+	// XidCleanup follows other faults, and any kill.
+	XidCleanup = 45
+	// XidContained harms one process and leaves the GPU usable.
+	XidContained = 94
+	// XidContextSwitch is the application's to some of NVIDIA's tools, and calls
+	// for a reset according to others.
+	XidContextSwitch = 109
+	// XidRecoveryAction says what the driver needs, for a fault reported apart.
+	XidRecoveryAction = 154
+)
+
+// IncidentGap is the longest pause between two faults of one incident.
+const IncidentGap = time.Minute
+
+var (
+	needReboot = []int{79, 151}
+	needReset  = []int{46, 48, 62, 64, 74, 95, 110, 119, 120, 136, 140, 143, 155, 156, 158}
+)
+
+// Assessment is what one line means, before any configuration.
+type Assessment struct {
+	Severity gpufault.Severity
+	// Needs is empty if the fault is only recorded.
+	Needs v1alpha1.Remedy
+	// Assumed says that Needs comes from the catalogue, because this line only
+	// continues an SXid. The word of any other line of that SXid outranks it.
+	Assumed bool
+	// Recovered says that the line is no fault: the GPU needs no reset any more.
+	Recovered bool
+}
+
+// Assess returns the meaning of a line of type [kernellog.Fault].
+func Assess(line kernellog.Line) Assessment {
+	entry := gpufault.Lookup(line.Kind, line.Code)
+	a := Assessment{Severity: entry.Severity}
+	switch {
+	case line.Kind == gpufault.SXid:
+		fatal, stated := line.Fatal()
+		if !stated {
+			fatal, a.Assumed = entry.Guidance == "fatal" || entry.Guidance == "always-fatal", line.Echo
+		}
+		if fatal {
+			a.Needs = v1alpha1.RemedyReset
+		}
+	case 144 <= line.Code && line.Code <= 150:
+		if fatal, _ := line.Fatal(); fatal {
+			a.Needs = v1alpha1.RemedyReset
+		} else {
+			a.Severity = gpufault.SeverityWarn
+		}
+	case line.Code == XidRecoveryAction:
+		switch action, ok := line.Recovery(); {
+		case !ok:
+		case action == kernellog.RecoveryNone:
+			a.Recovered = true
+		case action == kernellog.RecoveryReboot:
+			a.Needs = v1alpha1.RemedyReboot
+		case action == kernellog.RecoveryReset || action == kernellog.RecoveryDrainAndReset:
+			a.Needs = v1alpha1.RemedyReset
+		}
+	case slices.Contains(needReboot, line.Code):
+		a.Needs = v1alpha1.RemedyReboot
+	case slices.Contains(needReset, line.Code):
+		a.Needs = v1alpha1.RemedyReset
+	}
+	return a
+}
+
+// Code names a kind of kernel fault.
+type Code struct {
+	Kind   gpufault.Kind
+	Number int
+}
+
+// Override changes the node action for one code.
+type Override struct {
+	// Record and Hold replace the default action. At most one is set.
+	Record, Hold bool
+	// Count occurrences on one device within Window make a hold. 0 is never.
+	Count  int
+	Window time.Duration
+	// Remedy is the least that releases a hold made by this override.
+	Remedy v1alpha1.Remedy
+}
+
+// Policy is the configuration of node actions.
+type Policy struct {
+	Overrides map[Code]Override
+	// A GPU held OffenderHolds times within OffenderWindow must be replaced.
+	// 0 is never.
+	OffenderHolds  int
+	OffenderWindow time.Duration
+	// Prove keeps a hold after a reboot, until the node has passed a test.
+	Prove bool
+}
+
+// Remedy returns what would end the fault if it holds its node, and otherwise
+// nothing. namespaces is how many have raised its code on its GPU within a day.
+func (p Policy) Remedy(fault *v1alpha1.KernelFault, namespaces int) v1alpha1.Remedy {
+	// No tenant may be able to take a node out alone.
+	if fault.Severity == gpufault.SeverityUser && namespaces < 2 {
+		return ""
+	}
+	override := p.Overrides[Code{fault.Kind, fault.Code}]
+	switch {
+	case override.Hold || override.escalates(fault):
+		return Stronger(Stronger(fault.Needs, override.Remedy), v1alpha1.RemedyReset)
+	case override.Record:
+		return ""
+	case fault.Kind == gpufault.Xid && fault.Code == XidContextSwitch && namespaces >= 2:
+		return v1alpha1.RemedyReset
+	}
+	return fault.Needs
+}
+
+// Occurred notes one more occurrence, if the fault's code escalates by count.
+func (p Policy) Occurred(fault *v1alpha1.KernelFault, at time.Time) {
+	if count := p.Overrides[Code{fault.Kind, fault.Code}].Count; count > 0 {
+		fault.Recent = lastN(append(fault.Recent, metav1.NewTime(at)), count)
+	}
+}
+
+func (o Override) escalates(fault *v1alpha1.KernelFault) bool {
+	recent := lastN(fault.Recent, o.Count)
+	return o.Count > 0 && len(recent) == o.Count && recent[o.Count-1].Sub(recent[0].Time) <= o.Window
+}
+
+// Stronger returns the remedy that does more.
+func Stronger(a, b v1alpha1.Remedy) v1alpha1.Remedy {
+	order := []v1alpha1.Remedy{"", v1alpha1.RemedyReset, v1alpha1.RemedyReboot, v1alpha1.RemedyReplace}
+	if slices.Index(order, b) > slices.Index(order, a) {
+		return b
+	}
+	return a
+}
+
+func lastN[T any](list []T, n int) []T {
+	return list[max(len(list)-n, 0):]
+}

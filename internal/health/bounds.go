@@ -1,0 +1,97 @@
+package health
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+)
+
+// The bounds that keep a NodeHealth well under the size that etcd stores.
+const (
+	maxKernelFaults = 128
+	maxSocketFaults = 64
+	maxChecks       = 64
+	maxHistory      = 64
+	maxPodRecords   = 512
+	maxGPUs         = 128
+	maxGaps         = 16
+	maxBoots        = 16
+)
+
+// makeRoom reports whether another kernel fault fits, if need be by retiring the
+// stalest one that holds nothing.
+func (l *Ledger) makeRoom(now time.Time) bool {
+	count := 0
+	var stalest *v1alpha1.Fault
+	for i := range l.Status.Faults {
+		if f := &l.Status.Faults[i]; f.Kernel != nil {
+			count++
+			if !f.Fatal && (stalest == nil || f.LastSeen.Before(&stalest.LastSeen)) {
+				stalest = f
+			}
+		}
+	}
+	if count < maxKernelFaults || stalest == nil {
+		return count < maxKernelFaults
+	}
+	episode := stalest.Episode
+	l.endWhere(now, v1alpha1.EndExpired, func(f *v1alpha1.Fault) bool { return f.Episode == episode })
+	return true
+}
+
+// trimHistory drops faults that held nothing first, so that a noisy workload
+// cannot erase a GPU's record.
+func (l *Ledger) trimHistory() {
+	for len(l.Status.History) > maxHistory {
+		i := max(slices.IndexFunc(l.Status.History, func(f v1alpha1.Fault) bool { return !f.Fatal }), 0)
+		l.Status.History = slices.Delete(l.Status.History, i, i+1)
+	}
+}
+
+// roomForPod reports whether another pod record fits, if need be by dropping the
+// one that matters least: from history, then of a pod that ended, then a warning's.
+func (l *Ledger) roomForPod() bool {
+	total := 0
+	for f := range AllFaults(&l.Status) {
+		total += len(f.Pods)
+	}
+	if total < maxPodRecords {
+		return true
+	}
+	for _, dispensable := range []func(*v1alpha1.Fault, v1alpha1.FaultPod) bool{
+		func(f *v1alpha1.Fault, _ v1alpha1.FaultPod) bool { return f.End != nil },
+		func(_ *v1alpha1.Fault, p v1alpha1.FaultPod) bool { return p.Ended != nil },
+		func(f *v1alpha1.Fault, _ v1alpha1.FaultPod) bool { return !f.Fatal },
+	} {
+		for f := range AllFaults(&l.Status) {
+			if i := slices.IndexFunc(f.Pods, func(p v1alpha1.FaultPod) bool { return dispensable(f, p) }); i >= 0 {
+				f.Pods = slices.Delete(f.Pods, i, i+1)
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// AddGap records a span in which a fault could have been missed.
+func (l *Ledger) AddGap(gap v1alpha1.Gap, from, until time.Time) Change {
+	gap.From, gap.Until = metav1.NewTime(from), metav1.NewTime(until)
+	for i := range l.Status.Gaps {
+		if old := &l.Status.Gaps[i]; old.Cause == gap.Cause && from.Sub(old.Until.Time).Abs() <= IncidentGap {
+			old.Until.Time, old.Records = latest(old.Until.Time, until), old.Records+gap.Records
+			return Repeated
+		}
+	}
+	l.Status.Gaps = lastN(append(l.Status.Gaps, gap), maxGaps)
+	return Changed
+}
+
+// NoteBoot records the present boot.
+func (l *Ledger) NoteBoot() {
+	if !slices.ContainsFunc(l.Status.Boots, func(b v1alpha1.Boot) bool { return b.ID == l.Boot.ID }) {
+		l.Status.Boots = lastN(append(l.Status.Boots, l.Boot), maxBoots)
+	}
+}

@@ -1,0 +1,182 @@
+package health
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/kernellog"
+	"github.com/gpuwarden/gpuwarden/internal/nvsentinel/datamodels"
+	"github.com/gpuwarden/gpuwarden/internal/text"
+)
+
+// Publisher takes health events. Success means that the event is stored.
+type Publisher interface {
+	Publish(context.Context, *datamodels.HealthEvent) error
+}
+
+// What is kept of an event's free text. The rest is cut, not refused, because a
+// fault with a long message is still a fault.
+const (
+	maxMessage  = 1024
+	maxMetadata = 1024
+)
+
+// AsEvent returns the unhealthy event that stands for a fault.
+func AsEvent(node string, f *v1alpha1.Fault) *datamodels.HealthEvent {
+	event := &datamodels.HealthEvent{
+		Version: 1, Id: f.Episode, NodeName: node,
+		Agent: f.Source, ComponentClass: f.ComponentClass, CheckName: f.Check, ErrorCode: f.Codes,
+		IsFatal: f.Fatal, Message: f.Message, Metadata: f.Metadata,
+		RecommendedAction:       datamodels.RecommendedAction(datamodels.RecommendedAction_value[f.Action]),
+		CustomRecommendedAction: f.CustomAction,
+		GeneratedTimestamp:      timestamppb.New(f.FirstSeen.Time),
+		ProcessingStrategy:      datamodels.ProcessingStrategy_EXECUTE_REMEDIATION,
+		QuarantineOverrides:     &datamodels.BehaviourOverrides{Skip: f.SkipQuarantine},
+	}
+	for _, e := range f.Entities {
+		event.EntitiesImpacted = append(event.EntitiesImpacted, &datamodels.Entity{EntityType: e.Type, EntityValue: e.Value})
+	}
+	return event
+}
+
+// StoreOnly reports whether an event asks to change nothing in the cluster.
+func StoreOnly(event *datamodels.HealthEvent) bool {
+	strategy := event.GetProcessingStrategy()
+	return strategy != datamodels.ProcessingStrategy_UNSPECIFIED && strategy != datamodels.ProcessingStrategy_EXECUTE_REMEDIATION
+}
+
+func fromEvent(event *datamodels.HealthEvent, now time.Time) v1alpha1.Fault {
+	f := v1alpha1.Fault{
+		Source: event.GetAgent(), Check: event.GetCheckName(), ComponentClass: event.GetComponentClass(),
+		Codes: slices.Clone(event.GetErrorCode()), Fatal: event.GetIsFatal(),
+		StoreOnly: StoreOnly(event), SkipQuarantine: event.GetQuarantineOverrides().GetSkip(),
+		Action:       cmp.Or(datamodels.RecommendedAction_name[int32(event.GetRecommendedAction())], "UNKNOWN"),
+		CustomAction: event.GetCustomRecommendedAction(),
+		Message:      text.Clip(event.GetMessage(), maxMessage),
+		Count:        1, FirstSeen: metav1.NewMicroTime(now), LastSeen: metav1.NewMicroTime(now),
+	}
+	for _, e := range event.GetEntitiesImpacted() {
+		f.Entities = append(f.Entities, v1alpha1.Entity{Type: e.GetEntityType(), Value: e.GetEntityValue()})
+	}
+	room := maxMetadata
+	for _, key := range slices.Sorted(maps.Keys(event.GetMetadata())) {
+		if value := event.GetMetadata()[key]; len(key)+len(value) < room {
+			if f.Metadata == nil {
+				f.Metadata = map[string]string{}
+			}
+			f.Metadata[key] = value
+			room -= len(key) + len(value) + len(`"":"",`)
+		}
+	}
+	f.Episode = text.Digest(f.Source, f.Check, strings.Join(f.Codes, ","), entityKey(f.Entities), now.UTC().Format(time.RFC3339Nano), strconv.FormatBool(f.StoreOnly))
+	return f
+}
+
+// Change says how soon a change to a node's faults must be stored.
+type Change int
+
+// The sizes of change.
+const (
+	Unchanged Change = iota
+	// Repeated means that only counts and times moved.
+	Repeated
+	// Changed means that something may have to act on it.
+	Changed
+)
+
+// Raise adds an unhealthy event to a list of faults.
+func Raise(faults []v1alpha1.Fault, event *datamodels.HealthEvent, now time.Time) ([]v1alpha1.Fault, Change) {
+	raised := fromEvent(event, now)
+	i := slices.IndexFunc(faults, func(f v1alpha1.Fault) bool { return sameIdentity(&f, &raised) })
+	if i < 0 {
+		return append(faults, raised), Changed
+	}
+	f := &faults[i]
+	f.Count++
+	f.LastSeen = raised.LastSeen
+	// A fault only grows worse by repeats: a healthy event is what ends it.
+	worse := raised.Fatal && !f.Fatal || !raised.StoreOnly && f.StoreOnly
+	if !worse || raised.StoreOnly && !f.StoreOnly {
+		return faults, Repeated
+	}
+	raised.Episode, raised.Count, raised.FirstSeen, raised.Pods = f.Episode, f.Count, f.FirstSeen, f.Pods
+	*f = raised
+	return faults, Changed
+}
+
+func sameIdentity(a, b *v1alpha1.Fault) bool {
+	return a.Source == b.Source && a.Check == b.Check && entityKey(a.Entities) == entityKey(b.Entities) &&
+		slices.Equal(slices.Sorted(slices.Values(a.Codes)), slices.Sorted(slices.Values(b.Codes)))
+}
+
+func entityKey(entities []v1alpha1.Entity) string {
+	keys := make([]string, len(entities))
+	for i, e := range entities {
+		keys[i] = e.Type + "\x00" + e.Value
+	}
+	slices.Sort(keys)
+	return strings.Join(keys, "\x00")
+}
+
+// Clears reports whether a healthy event ends a fault. This is the one rule for
+// conditions and holds alike.
+func Clears(event *datamodels.HealthEvent, f *v1alpha1.Fault) bool {
+	healthy := fromEvent(event, time.Time{})
+	switch {
+	case healthy.Check != f.Check || healthy.StoreOnly && !f.StoreOnly:
+		return false
+	case f.Kernel != nil:
+		// Another monitor can vouch for a reset, but only of a device that it names.
+		if f.Kernel.Remedy != v1alpha1.RemedyReset || !sameDevice(healthy.Entities, f.Entities) {
+			return false
+		}
+	case healthy.Source != f.Source:
+		return false
+	case len(healthy.Entities) == 0:
+		return true
+	case !coversEntities(&healthy, f):
+		return false
+	}
+	return len(healthy.Codes) == 0 || slices.ContainsFunc(healthy.Codes, func(code string) bool { return slices.Contains(f.Codes, code) })
+}
+
+func coversEntities(healthy, f *v1alpha1.Fault) bool {
+	allBut := func(ignored ...string) bool {
+		return !slices.ContainsFunc(healthy.Entities, func(e v1alpha1.Entity) bool {
+			return !slices.Contains(ignored, e.Type) && !slices.Contains(f.Entities, e)
+		})
+	}
+	hasSlot := entity(healthy.Entities, entityGPU) != "" || entity(healthy.Entities, EntityPCI) != ""
+	if healthy.ComponentClass != entityGPU || !hasSlot {
+		return allBut()
+	}
+	// The card in the slot was replaced, or it moved to another slot.
+	return allBut(EntityUUID) || entity(healthy.Entities, EntityUUID) != "" && allBut(entityGPU, EntityPCI)
+}
+
+func sameDevice(a, b []v1alpha1.Entity) bool {
+	if uuid := entity(a, EntityUUID); uuid != "" && uuid == entity(b, EntityUUID) {
+		return true
+	}
+	pciA, ok := kernellog.NormalizePCI(entity(a, EntityPCI))
+	pciB, _ := kernellog.NormalizePCI(entity(b, EntityPCI))
+	return ok && pciA == pciB
+}
+
+func entity(entities []v1alpha1.Entity, entityType string) string {
+	for _, e := range entities {
+		if e.Type == entityType {
+			return e.Value
+		}
+	}
+	return ""
+}

@@ -1,0 +1,138 @@
+package health
+
+import (
+	"iter"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/podfailure"
+)
+
+// EvidenceWindow is how far back faults are cross-checked.
+const EvidenceWindow = 24 * time.Hour
+
+// AllFaults yields the history, then the active faults.
+func AllFaults(status *v1alpha1.NodeHealthStatus) iter.Seq[*v1alpha1.Fault] {
+	return func(yield func(*v1alpha1.Fault) bool) {
+		for _, list := range [][]v1alpha1.Fault{status.History, status.Faults} {
+			for i := range list {
+				if !yield(&list[i]) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// PodOf returns what a fault's record tells of a pod.
+func PodOf(node string, record *v1alpha1.FaultPod) *corev1.Pod {
+	pod := &corev1.Pod{
+		ObjectMeta: metav1.ObjectMeta{
+			Namespace: record.Namespace, Name: record.Name, UID: record.UID,
+			Labels: record.Labels, CreationTimestamp: record.Created,
+		},
+		Spec: corev1.PodSpec{NodeName: node},
+	}
+	if o := record.Owner; o != nil {
+		pod.OwnerReferences = []metav1.OwnerReference{{APIVersion: o.APIVersion, Kind: o.Kind, Name: o.Name, UID: o.UID, Controller: new(true)}}
+	}
+	if record.Succeeded {
+		pod.Status.Phase = corev1.PodSucceeded
+	}
+	return pod
+}
+
+// FamilyKey names a pod's family across namespaces.
+func FamilyKey(pod *corev1.Pod) string {
+	return pod.Namespace + "/" + podfailure.Family(pod)
+}
+
+// raisings yields each pod that raised a fault's code within the window.
+func raisings(status *v1alpha1.NodeHealthStatus, of *v1alpha1.KernelFault, now time.Time) iter.Seq2[*v1alpha1.KernelFault, *v1alpha1.FaultPod] {
+	return func(yield func(*v1alpha1.KernelFault, *v1alpha1.FaultPod) bool) {
+		for f := range AllFaults(status) {
+			if f.Kernel == nil || f.Kernel.Kind != of.Kind || f.Kernel.Code != of.Code {
+				continue
+			}
+			for i := range f.Pods {
+				if pod := &f.Pods[i]; pod.Raised && now.Sub(pod.LastSeen.Time) <= EvidenceWindow && !yield(f.Kernel, pod) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// OnGPU counts who raised a fault's code on its GPU.
+func OnGPU(status *v1alpha1.NodeHealthStatus, of *v1alpha1.KernelFault, now time.Time) v1alpha1.Evidence {
+	workloads, namespaces := sets.New[string](), sets.New[string]()
+	for k, pod := range raisings(status, of, now) {
+		if k.PCI == of.PCI && (k.GPUUUID == of.GPUUUID || k.GPUUUID == "" || of.GPUUUID == "") {
+			workloads.Insert(FamilyKey(PodOf("", pod)))
+			namespaces.Insert(pod.Namespace)
+		}
+	}
+	return v1alpha1.Evidence{GPUWorkloads: workloads.Len(), GPUNamespaces: namespaces.Len()}
+}
+
+// WorkloadGPUs counts the GPUs on which one family of pods raised a fault's code.
+func WorkloadGPUs(nodes []v1alpha1.NodeHealth, familyKey string, of *v1alpha1.KernelFault, now time.Time) int {
+	gpus := sets.New[string]()
+	for i := range nodes {
+		for k, pod := range raisings(&nodes[i].Status, of, now) {
+			if FamilyKey(PodOf("", pod)) == familyKey {
+				gpus.Insert(nodes[i].Name + "/" + k.PCI)
+			}
+		}
+	}
+	return gpus.Len()
+}
+
+// LastRaiser returns the family key of the pod that last raised a fault, or "".
+func LastRaiser(f *v1alpha1.Fault) string {
+	for _, pod := range slices.Backward(f.Pods) {
+		if pod.Raised {
+			return FamilyKey(PodOf("", &pod))
+		}
+	}
+	return ""
+}
+
+// TimesHeld counts how often a card has been held since a time. Faults that
+// overlap are one hold, and so is one that a reboot did not cure. Xid 154 does
+// not count: healthy GPUs print it too.
+func TimesHeld(status *v1alpha1.NodeHealthStatus, uuid string, since time.Time) int {
+	var held []*v1alpha1.Fault
+	for f := range AllFaults(status) {
+		if k := f.Kernel; f.Fatal && k != nil && uuid != "" && k.GPUUUID == uuid && k.Code != XidRecoveryAction &&
+			!f.FirstSeen.Time.Before(since) && (f.End == nil || f.End.Cause != v1alpha1.EndOld) {
+			held = append(held, f)
+		}
+	}
+	slices.SortFunc(held, func(a, b *v1alpha1.Fault) int { return a.FirstSeen.Compare(b.FirstSeen.Time) })
+	count := 0
+	var until time.Time
+	for _, f := range held {
+		if f.FirstSeen.After(until) {
+			count++
+		}
+		if f.End == nil {
+			break
+		}
+		until = latest(until, f.End.At.Time)
+	}
+	return count
+}
+
+// offends reports whether a fault that has just come to hold its GPU is one too many.
+func (p Policy) offends(status *v1alpha1.NodeHealthStatus, f *v1alpha1.Fault, now time.Time) bool {
+	if p.OffenderHolds == 0 || f.Kernel.Code == XidRecoveryAction {
+		return false
+	}
+	return TimesHeld(status, f.Kernel.GPUUUID, now.Add(-p.OffenderWindow)) >= p.OffenderHolds
+}
