@@ -1,0 +1,192 @@
+// Package config reads the one file that configures the agent, the controller
+// and scan.
+package config
+
+import (
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+)
+
+// Config is the file's content, with defaults filled in.
+type Config struct {
+	APIVersion string `yaml:"apiVersion"`
+	Kind       string `yaml:"kind"`
+
+	Mode            Mode            `yaml:"mode"`
+	Observe         Observe         `yaml:"observe"`
+	Overrides       []Override      `yaml:"overrides"`
+	RepeatOffenders RepeatOffenders `yaml:"repeatOffenders"`
+	Rulesets        []Ruleset       `yaml:"rulesets"`
+	Retries         Retries         `yaml:"retries"`
+	Certification   Certification   `yaml:"certification"`
+	Prove           Prove           `yaml:"prove"`
+}
+
+// Mode says whether gpuwarden acts or only records.
+type Mode string
+
+// The modes.
+const (
+	ModeEnforce Mode = "enforce"
+	ModeObserve Mode = "observe"
+)
+
+// Observe tunes observe mode.
+type Observe struct {
+	// PodEvents is off by default because the Events change Flyte's retries.
+	PodEvents bool `yaml:"podEvents"`
+}
+
+// Override changes the node action for one Xid or SXid.
+type Override struct {
+	Xid        *int      `yaml:"xid"`
+	SXid       *int      `yaml:"sxid"`
+	Action     string    `yaml:"action"`
+	ReleasedBy string    `yaml:"releasedBy"`
+	Escalate   *Escalate `yaml:"escalate"`
+}
+
+// Escalate holds a node once a code has occurred often enough on one device.
+type Escalate struct {
+	Count  int      `yaml:"count"`
+	Within Duration `yaml:"within"`
+}
+
+// RepeatOffenders says when a reboot stops being enough for a GPU.
+type RepeatOffenders struct {
+	Holds  int      `yaml:"holds"`
+	Within Duration `yaml:"within"`
+}
+
+// Retries limits free retries.
+type Retries struct {
+	// Budget is how many hardware failures of one workload are free.
+	Budget int `yaml:"budget"`
+}
+
+// Certification configures the certification monitor.
+type Certification struct {
+	Enabled        bool     `yaml:"enabled"`
+	ResyncInterval Duration `yaml:"resyncInterval"`
+	Policies       []Policy `yaml:"policies"`
+	// Namespaces are those whose results count. Empty means all.
+	Namespaces []string `yaml:"namespaces"`
+	// MaxNodes is the most that one Certification may hold. 0 is no limit.
+	MaxNodes           int        `yaml:"maxNodes"`
+	ProcessingStrategy string     `yaml:"processingStrategy"`
+	Connector          *Connector `yaml:"connector"`
+}
+
+// Trusts reports whether results from a namespace count.
+func (c Certification) Trusts(namespace string) bool {
+	return len(c.Namespaces) == 0 || slices.Contains(c.Namespaces, namespace)
+}
+
+// Connector is an NVSentinel platform connector that takes the monitor's events.
+type Connector struct {
+	Socket    string `yaml:"socket"`
+	TokenFile string `yaml:"tokenFile"`
+}
+
+// Prove tests a rebooted node before it is released.
+type Prove struct {
+	Enabled    bool       `yaml:"enabled"`
+	Namespace  string     `yaml:"namespace"`
+	Categories []Category `yaml:"categories"`
+	Attempts   int        `yaml:"attempts"`
+	Timeout    Duration   `yaml:"timeout"`
+	// Reruns also retests, one by one, the nodes that a Certification failed as
+	// a group.
+	Reruns bool `yaml:"reruns"`
+}
+
+// Category is one NVCRE test.
+type Category struct {
+	Domain  string `yaml:"domain" json:"domain"`
+	Variant string `yaml:"variant" json:"variant"`
+}
+
+// Default returns the configuration of an empty file.
+func Default() *Config {
+	c := defaults()
+	if problems := c.complete(); len(problems) > 0 {
+		panic(problems.ToAggregate())
+	}
+	return c
+}
+
+func defaults() *Config {
+	return &Config{
+		APIVersion: v1alpha1.GroupVersion.String(), Kind: kind,
+		Mode:            ModeEnforce,
+		RepeatOffenders: RepeatOffenders{Holds: 3, Within: Duration(14 * 24 * time.Hour)},
+		Retries:         Retries{Budget: gpufault.DefaultSystemRetries},
+		Certification: Certification{
+			Enabled: true, ResyncInterval: Duration(15 * time.Minute), ProcessingStrategy: executeRemediation,
+			Policies: []Policy{{
+				Name:  "certification-failures",
+				Match: "(failedNode.reason == 'ThresholdViolation') || (failedNode.reason == 'WorkloadFailed')",
+			}},
+		},
+		Prove: Prove{
+			Categories: []Category{{Domain: "diagnostics", Variant: "dcgm-level4"}},
+			Attempts:   2, Timeout: Duration(3 * time.Hour),
+		},
+	}
+}
+
+const (
+	kind               = "Config"
+	executeRemediation = "EXECUTE_REMEDIATION"
+)
+
+// Enforcing reports whether gpuwarden may act.
+func (c *Config) Enforcing() bool { return c.Mode == ModeEnforce }
+
+// NodePolicy returns the node actions.
+func (c *Config) NodePolicy() health.Policy {
+	policy := health.Policy{
+		Overrides:     map[health.Code]health.Override{},
+		OffenderHolds: c.RepeatOffenders.Holds, OffenderWindow: time.Duration(c.RepeatOffenders.Within),
+		// Nothing would run the test in observe mode.
+		Prove: c.Prove.Enabled && c.Enforcing(),
+	}
+	for _, o := range c.Overrides {
+		override := health.Override{Record: o.Action == "record", Hold: o.Action == "hold"}
+		if o.ReleasedBy == "reboot" {
+			override.Remedy = v1alpha1.RemedyReboot
+		}
+		if o.Escalate != nil {
+			override.Count, override.Window = o.Escalate.Count, time.Duration(o.Escalate.Within)
+		}
+		policy.Overrides[o.code()] = override
+	}
+	return policy
+}
+
+func (o Override) code() health.Code {
+	switch {
+	case o.Xid != nil:
+		return health.Code{Kind: gpufault.Xid, Number: *o.Xid}
+	case o.SXid != nil:
+		return health.Code{Kind: gpufault.SXid, Number: *o.SXid}
+	}
+	return health.Code{}
+}
+
+// Taints returns the taints that the rulesets can set.
+func (c *Config) Taints() []corev1.Taint {
+	var taints []corev1.Taint
+	for i := range c.Rulesets {
+		if taint, ok := c.Rulesets[i].NodeTaint(); ok && !slices.Contains(taints, taint) {
+			taints = append(taints, taint)
+		}
+	}
+	return taints
+}
