@@ -11,7 +11,9 @@ import (
 type Holds struct {
 	Version int `json:"version"`
 	// NodeUID tells a Node restored from a backup from one edited by hand.
-	NodeUID    types.UID      `json:"nodeUID"`
+	NodeUID types.UID `json:"nodeUID"`
+	// HealthUID tells a fault that ended from one whose NodeHealth was deleted.
+	HealthUID  types.UID      `json:"healthUID,omitempty"`
 	Holds      []Hold         `json:"holds,omitempty"`
 	Taints     []corev1.Taint `json:"taints,omitempty"`
 	Cordoned   bool           `json:"cordoned,omitempty"`

@@ -37,6 +37,17 @@ const (
 // HoldsAnnotation is the Node annotation whose value is a [Holds] in JSON.
 const HoldsAnnotation = "gpuwarden.io/holds"
 
+// What the certification monitor keeps on a Node. The first two are NVSentinel's.
+const (
+	// CertFailuresAnnotation lists the failed variant/reason codes in JSON.
+	// Removing a code releases it.
+	CertFailuresAnnotation = "nvsentinel.dgxc.nvidia.com/nvcre-cert-failures-details"
+	// CertFailureLabel is "true" while there are any.
+	CertFailureLabel = "nvsentinel.dgxc.nvidia.com/nvcre-cert-failure"
+	// CertRecordAnnotation says which Certifications each code was written for.
+	CertRecordAnnotation = "gpuwarden.io/certifications"
+)
+
 // A node with either of these labels set to "false" is never held.
 const (
 	LabelManaged       = "nvsentinel.dgxc.nvidia.com/managed"

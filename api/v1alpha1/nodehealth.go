@@ -33,6 +33,8 @@ type NodeHealthSpec struct {
 	// Releases end holds. They stay as a record for 28 days.
 	// +kubebuilder:validation:MaxItems=512
 	Releases []Release `json:"releases,omitempty"`
+	// Proof is the latest test of the node.
+	Proof *Proof `json:"proof,omitempty"`
 }
 
 // Machine tells one machine from another that later takes its name.
@@ -41,7 +43,31 @@ type Machine struct {
 	SystemUUID string `json:"systemUUID,omitempty"`
 	// Since is when this machine replaced another. It is unset for the first.
 	Since *metav1.Time `json:"since,omitempty"`
+	// Gone is when its Node was seen deleted. It is unset while there is one.
+	Gone *metav1.Time `json:"gone,omitempty"`
 }
+
+// Proof is a one-node Certification that gpuwarden created to test the node.
+type Proof struct {
+	// For names what the test is for: a boot, or the failures to rerun.
+	For           string       `json:"for"`
+	Attempt       int          `json:"attempt"`
+	Certification string       `json:"certification"`
+	Started       metav1.Time  `json:"started"`
+	Outcome       ProofOutcome `json:"outcome"`
+	Message       string       `json:"message,omitempty"`
+}
+
+// ProofOutcome is how a test ended.
+type ProofOutcome string
+
+// The outcomes of a test. Only a pass releases the node.
+const (
+	ProofRunning      ProofOutcome = "Running"
+	ProofPassed       ProofOutcome = "Passed"
+	ProofFailed       ProofOutcome = "Failed"
+	ProofInconclusive ProofOutcome = "Inconclusive"
+)
 
 // Release ends the holds of one episode of a fault.
 type Release struct {
@@ -160,6 +186,7 @@ const (
 	ProblemDriver       ProblemType = "Driver"
 	ProblemPodResources ProblemType = "PodResources"
 	ProblemMapping      ProblemType = "DeviceMapping"
+	ProblemHealthSocket ProblemType = "HealthSocket"
 )
 
 // NodeHealthList is a list of NodeHealth.

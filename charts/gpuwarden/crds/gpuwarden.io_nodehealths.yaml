@@ -327,6 +327,11 @@ spec:
                 description: Machine tells one machine from another that later takes
                   its name.
                 properties:
+                  gone:
+                    description: Gone is when its Node was seen deleted. It is unset
+                      while there is one.
+                    format: date-time
+                    type: string
                   providerID:
                     type: string
                   since:
@@ -336,6 +341,32 @@ spec:
                     type: string
                   systemUUID:
                     type: string
+                type: object
+              proof:
+                description: Proof is the latest test of the node.
+                properties:
+                  attempt:
+                    type: integer
+                  certification:
+                    type: string
+                  for:
+                    description: 'For names what the test is for: a boot, or the failures
+                      to rerun.'
+                    type: string
+                  message:
+                    type: string
+                  outcome:
+                    description: ProofOutcome is how a test ended.
+                    type: string
+                  started:
+                    format: date-time
+                    type: string
+                required:
+                - attempt
+                - certification
+                - for
+                - outcome
+                - started
                 type: object
               releases:
                 description: Releases end holds. They stay as a record for 28 days.

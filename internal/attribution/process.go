@@ -1,0 +1,52 @@
+package attribution
+
+import (
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Process is what could be learnt of the pid in a kernel line.
+type Process struct {
+	// Found is false if the process has exited, or its pid has been reused.
+	Found bool
+	// Pod is empty for a process of the host.
+	Pod types.UID
+}
+
+// tick is the unit of times in /proc/PID/stat. Linux fixes it for user space.
+const tick = 10 * time.Millisecond
+
+// The systemd driver writes a UID's dashes as underscores. A static pod's has none.
+var podCgroup = regexp.MustCompile(`[/-]pod([0-9a-f]{8}(?:[-_]?[0-9a-f]{4}){3}[-_]?[0-9a-f]{12})(?:[/.\n]|$)`)
+
+// Process looks up the process that had a pid at the given uptime.
+func (p Procfs) Process(pid int, uptime time.Duration) Process {
+	if pid <= 0 {
+		return Process{}
+	}
+	// The start time is read last, so that it vouches for the cgroup too.
+	cgroup, err := p.read(strconv.Itoa(pid), "cgroup")
+	if err != nil {
+		return Process{}
+	}
+	stat, _ := p.read(strconv.Itoa(pid), "stat")
+	// The name, in parentheses, may hold anything. Field 22 is the 20th after it.
+	fields := strings.Fields(stat[strings.LastIndexByte(stat, ')')+1:])
+	if len(fields) < 20 {
+		return Process{}
+	}
+	started, err := strconv.ParseInt(fields[19], 10, 64)
+	if err != nil || started > int64((uptime+time.Second)/tick) {
+		return Process{}
+	}
+	process := Process{Found: true}
+	// Where clusters nest, as under kind, the innermost pod is ours.
+	if matches := podCgroup.FindAllStringSubmatch(cgroup, -1); matches != nil {
+		process.Pod = types.UID(strings.ReplaceAll(matches[len(matches)-1][1], "_", "-"))
+	}
+	return process
+}

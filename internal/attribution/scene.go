@@ -1,0 +1,165 @@
+package attribution
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/kernellog"
+)
+
+// endSlack covers a pod's end time being cut to whole seconds, and the pod
+// dying of a fault before its line is read.
+const endSlack = 2 * time.Second
+
+// holding is a pod's share of the device in question.
+type holding struct {
+	*tenant
+	ids       []string
+	elsewhere bool
+}
+
+// Scene returns who was on the line's device at the given time.
+func (t *Tracker) Scene(gpus []v1alpha1.GPU, line kernellog.Line, at time.Time, process Process) health.Scene {
+	var scene health.Scene
+	if owner := t.owner(process); owner != nil {
+		t.learn(owner, line)
+		scene.Owner = new(owner.record())
+	} else {
+		scene.Outsider = process.Found
+	}
+
+	var candidates []holding
+	unplaced, partitioned := false, line.MIG
+	for _, known := range t.tenants {
+		if known.started().After(at) || !known.ended.IsZero() && at.Sub(known.ended) > gpufault.Lag {
+			continue
+		}
+		held := holding{tenant: known, elsewhere: line.MIG}
+		for _, device := range known.devices {
+			where, placed := t.place(gpus, device)
+			unplaced = unplaced || !placed
+			// A process shows which GPU its pod's unplaced device is part of.
+			byProcess := !placed && scene.Owner != nil && scene.Owner.UID == known.pod.UID
+			if line.Kind != gpufault.SXid && where.pci != line.PCI && !byProcess {
+				continue
+			}
+			partitioned = partitioned || device.MIG
+			held.elsewhere = held.elsewhere && where.instance != nil && *where.instance != line.Instance
+			if held.ids = append(held.ids, device.ID); device.Claimed {
+				held.ids[len(held.ids)-1] += "@" + string(known.pod.UID)
+			}
+		}
+		if len(held.ids) > 0 {
+			candidates = append(candidates, held)
+		}
+	}
+	slices.SortFunc(candidates, func(a, b holding) int { return cmp.Compare(a.pod.UID, b.pod.UID) })
+
+	holders, sure := choose(candidates, at)
+	scene.Unsure = !sure || unplaced && partitioned
+	for _, held := range holders {
+		scene.Holders = append(scene.Holders, health.Holder{Pod: held.record(), Elsewhere: held.elsewhere})
+	}
+	return scene
+}
+
+// choose returns the pods that held the device at a time, or else its last
+// holder. It is not sure if the fault could also be another recent holder's.
+func choose(candidates []holding, at time.Time) (holders []holding, sure bool) {
+	var former []holding
+	for _, held := range candidates {
+		switch {
+		case held.takenOver(candidates):
+		case held.listed || held.ended.IsZero() || at.Sub(held.ended) <= endSlack:
+			holders = append(holders, held)
+		default:
+			former = append(former, held)
+		}
+	}
+	if len(holders) > 0 || len(former) == 0 {
+		return holders, true
+	}
+	last := slices.MaxFunc(former, func(a, b holding) int { return a.ended.Compare(b.ended) })
+	sure = len(former) == 1
+	return slices.DeleteFunc(former, func(held holding) bool { return last.ended.Sub(held.ended) > endSlack }), sure
+}
+
+// takenOver reports whether all of a pod's devices have since gone to later pods.
+func (h holding) takenOver(others []holding) bool {
+	if h.listed && h.ended.IsZero() {
+		return false
+	}
+	return !slices.ContainsFunc(h.ids, func(id string) bool {
+		return !slices.ContainsFunc(others, func(other holding) bool {
+			later := other.started().After(h.started()) || other.listed && other.ended.IsZero()
+			return other.tenant != h.tenant && later && slices.Contains(other.ids, id)
+		})
+	})
+}
+
+func (t *Tracker) owner(process Process) *tenant {
+	if known := t.tenants[process.Pod]; known != nil || process.Pod == "" {
+		return known
+	}
+	// A static pod's cgroup has the UID that its mirror pod keeps in an annotation.
+	for _, known := range t.tenants {
+		if known.pod.Annotations[corev1.MirrorPodAnnotationKey] == string(process.Pod) {
+			return known
+		}
+	}
+	return nil
+}
+
+// place returns the GPU that a device is part of, if that can be told.
+func (t *Tracker) place(gpus []v1alpha1.GPU, device Device) (placement, bool) {
+	if learnt, ok := t.parents[device.unreplicated()]; ok {
+		return learnt, true
+	}
+	if device.MIG && device.UUID == "" && device.Index == nil {
+		if len(gpus) == 1 {
+			return placement{pci: gpus[0].PCI}, true
+		}
+		if len(t.partitioned) == 1 {
+			device.Index = &t.partitioned[0]
+		}
+	}
+	if i := slices.IndexFunc(gpus, device.isOn); i >= 0 {
+		return placement{pci: gpus[i].PCI, instance: device.Instance}, true
+	}
+	return placement{}, false
+}
+
+// learn places a pod's one MIG device where the pod's own work has faulted.
+// Other lines may name a process that merely called the driver.
+func (t *Tracker) learn(owner *tenant, line kernellog.Line) {
+	ownWork := line.MIG || gpufault.Lookup(line.Kind, line.Code).Severity == gpufault.SeverityUser
+	if !ownWork || len(owner.devices) != 1 || !owner.devices[0].MIG {
+		return
+	}
+	id := owner.devices[0].unreplicated()
+	learnt := placement{pci: line.PCI, instance: cmp.Or(owner.devices[0].Instance, t.parents[id].instance)}
+	if line.MIG {
+		learnt.instance = &line.Instance
+	}
+	t.parents[id] = learnt
+}
+
+// Unplaced returns the ids of the devices in use whose GPU is unknown, sorted.
+func (t *Tracker) Unplaced(gpus []v1alpha1.GPU) []string {
+	var ids []string
+	for _, known := range t.tenants {
+		for _, device := range known.devices {
+			if _, placed := t.place(gpus, device); !placed && known.ended.IsZero() {
+				ids = append(ids, device.ID)
+			}
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids)
+}

@@ -1,0 +1,12 @@
+package kube
+
+import "k8s.io/client-go/rest"
+
+// Process is what the agent and the controller both need to start.
+type Process struct {
+	REST *rest.Config
+	// Namespace holds the Leases.
+	Namespace string
+	// MetricsAddress and ProbeAddress are off if they are "0".
+	MetricsAddress, ProbeAddress string
+}
