@@ -1,0 +1,179 @@
+// Package agent runs on each node. It turns kernel records and monitors' health
+// events into marks on pods and faults in the node's NodeHealth.
+package agent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	resourcev1 "k8s.io/api/resource/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/client-go/rest"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/attribution"
+	"github.com/gpuwarden/gpuwarden/internal/config"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+)
+
+// Options configure an agent.
+type Options struct {
+	kube.Process
+	Config *config.Config
+	Node   string
+
+	Kmsg string
+	// AcceptUserRecords admits records that user space wrote, for tests.
+	AcceptUserRecords bool
+	Procfs            attribution.Procfs
+	// PodResourcesSocket and HealthSocket are off if they are empty.
+	PodResourcesSocket, HealthSocket string
+}
+
+// tickEvery is how often the passing of time is acted on.
+const tickEvery = 5 * time.Second
+
+// agent is the wiring around one node's state.
+type agent struct {
+	Options
+	client client.Client
+	clock  clock.Clock
+	state  *state
+}
+
+// Run runs the agent until ctx ends.
+func Run(ctx context.Context, options Options) error {
+	mgr, err := ctrl.NewManager(options.REST, ctrl.Options{
+		Scheme:                 kube.Scheme(),
+		MapperProvider:         staticMapper,
+		Metrics:                metricsserver.Options{BindAddress: options.MetricsAddress},
+		HealthProbeBindAddress: options.ProbeAddress,
+		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
+			&corev1.Pod{}:          {Field: fields.OneTermEqualSelector("spec.nodeName", options.Node), Transform: kube.TrimPod},
+			&v1alpha1.NodeHealth{}: {Field: fields.OneTermEqualSelector("metadata.name", options.Node), Transform: cache.TransformStripManagedFields()},
+		}},
+	})
+	if err != nil {
+		return fmt.Errorf("setting up: %w", err)
+	}
+	a := &agent{Options: options, clock: clock.RealClock{}}
+	a.state = newState(options.Config.NodePolicy(), a.clock)
+	if a.client, err = client.New(options.REST, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()}); err != nil {
+		return fmt.Errorf("setting up: %w", err)
+	}
+	if err := errors.Join(
+		registerMetrics(a.state),
+		mgr.AddHealthzCheck("state", func(*http.Request) error { return a.state.alive() }),
+		mgr.AddReadyzCheck("kernel-log", func(*http.Request) error { return a.state.ready() }),
+		mgr.Add(manager.RunnableFunc(func(ctx context.Context) error { return a.run(ctx, mgr.GetCache()) })),
+	); err != nil {
+		return fmt.Errorf("setting up: %w", err)
+	}
+	return mgr.Start(ctx)
+}
+
+// staticMapper spares every node's agent a discovery of the whole API.
+func staticMapper(*rest.Config, *http.Client) (meta.RESTMapper, error) {
+	mapper := meta.NewDefaultRESTMapper(nil)
+	mapper.Add(corev1.SchemeGroupVersion.WithKind("Pod"), meta.RESTScopeNamespace)
+	mapper.Add(eventsv1.SchemeGroupVersion.WithKind("Event"), meta.RESTScopeNamespace)
+	mapper.Add(coordinationv1.SchemeGroupVersion.WithKind("Lease"), meta.RESTScopeNamespace)
+	mapper.Add(resourcev1.SchemeGroupVersion.WithKind("ResourceSlice"), meta.RESTScopeRoot)
+	mapper.Add(v1alpha1.GroupVersion.WithKind("NodeHealth"), meta.RESTScopeRoot)
+	return mapper, nil
+}
+
+func (a *agent) run(ctx context.Context, informers cache.Cache) error {
+	// The log waits in the kernel until the cursor and the pods are known.
+	if err := errors.Join(a.load(ctx), a.watch(ctx, informers)); err != nil || ctx.Err() != nil {
+		return err
+	}
+	group, ctx := errgroup.WithContext(ctx)
+	start := func(loop func(context.Context)) {
+		group.Go(func() error { loop(ctx); return nil })
+	}
+	a.awaitInventory(ctx)
+	allocations := &allocationPoller{agent: a}
+	start(allocations.run)
+	start(func(ctx context.Context) { a.readLog(ctx, allocations) })
+	start(a.storeStatus)
+	start(newMarker(a).run)
+	start(a.renewLease)
+	start(a.serveSocket)
+	start(func(ctx context.Context) {
+		wait.UntilWithContext(ctx, func(context.Context) { a.state.tick() }, tickEvery)
+	})
+	return group.Wait()
+}
+
+func (a *agent) watch(ctx context.Context, informers cache.Cache) error {
+	return errors.Join(
+		subscribe(ctx, informers, &corev1.Pod{}, a.state.setPod, a.state.deletePod),
+		subscribe(ctx, informers, &v1alpha1.NodeHealth{}, a.state.setObject, a.state.deleteObject),
+	)
+}
+
+// subscribe returns once the handlers have seen all that exists, or ctx has ended.
+func subscribe[T client.Object](ctx context.Context, informers cache.Cache, kind T, set, remove func(T)) error {
+	informer, err := informers.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
+	if err != nil {
+		return fmt.Errorf("watching %T: %w", kind, err)
+	}
+	call := func(handle func(T), object any) {
+		if unknown, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
+			object = unknown.Obj
+		}
+		if typed, ok := object.(T); ok {
+			handle(typed)
+		}
+	}
+	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
+		AddFunc: func(object any) { call(set, object) },
+		UpdateFunc: func(old, object any) {
+			// After a missed deletion, a namesake arrives as an update.
+			if old.(T).GetUID() != object.(T).GetUID() {
+				call(remove, old)
+			}
+			call(set, object)
+		},
+		DeleteFunc: func(object any) { call(remove, object) },
+	})
+	if err != nil {
+		return fmt.Errorf("watching %T: %w", kind, err)
+	}
+	toolscache.WaitForCacheSync(ctx.Done(), registration.HasSynced)
+	return nil
+}
+
+// pause waits for a time or a wake-up, and reports whether ctx is still live.
+func (a *agent) pause(ctx context.Context, d time.Duration, wake signal) bool {
+	timer := a.clock.NewTimer(d)
+	defer timer.Stop()
+	select {
+	case <-ctx.Done():
+	case <-timer.C():
+	case <-wake:
+	}
+	return ctx.Err() == nil
+}
+
+// retryBackoff is quick at first, and gentle on an API server that is coming back.
+func retryBackoff() wait.Backoff {
+	return wait.Backoff{Duration: 50 * time.Millisecond, Factor: 2, Jitter: 0.2, Steps: 8, Cap: 5 * time.Second}
+}

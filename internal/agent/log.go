@@ -1,0 +1,189 @@
+package agent
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrllog "sigs.k8s.io/controller-runtime/pkg/log"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/attribution"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/kernellog"
+)
+
+var log = ctrllog.Log.WithName("agent")
+
+const maxRecent = 256
+
+type sightingKey struct {
+	code    int
+	pci     string
+	process attribution.Process
+}
+
+type recentSighting struct {
+	health.Sighting
+	process attribution.Process
+}
+
+func (a *agent) readLog(ctx context.Context, allocations *allocationPoller) {
+	reader := &logReader{state: a.state, procfs: a.Procfs, acceptUser: a.AcceptUserRecords, catchUp: func() { allocations.catchUp(ctx) }}
+	for backoff := retryBackoff(); ; {
+		err := kernellog.Follow(ctx, a.Kmsg, reader)
+		if ctx.Err() != nil {
+			return
+		}
+		a.state.update(func(time.Time) health.Change {
+			a.state.phase = unreadable
+			a.state.store.raise()
+			return a.state.setProblem(v1alpha1.ProblemKernelLog, fmt.Errorf(
+				"reading the kernel log: %w; mount the host's /dev/kmsg into the agent and run it privileged", err))
+		})
+		if !a.pause(ctx, backoff.Step(), nil) {
+			return
+		}
+	}
+}
+
+// logReader feeds kernel records to the state.
+type logReader struct {
+	*state
+	procfs     attribution.Procfs
+	acceptUser bool
+	// catchUp asks the kubelet for its allocations, if a pod has just moved.
+	catchUp func()
+
+	// firstStart says that no agent has read this node's log before.
+	firstStart bool
+	// identified is the GPU that a serial number line would be about.
+	identified string
+}
+
+func (r *logReader) Record(record kernellog.Record) {
+	var line kernellog.Line
+	if record.Facility == 0 || r.acceptUser {
+		line = kernellog.Parse(record.Message)
+	}
+	var process attribution.Process
+	if line.Type == kernellog.Fault {
+		// The process is about to exit, so look for it first.
+		process = r.procfs.Process(line.PID, record.Uptime)
+		r.catchUp()
+	}
+	r.update(func(now time.Time) health.Change {
+		if r.phase == unreadable {
+			r.phase = replaying
+		}
+		cursor := r.cursor()
+		if record.Sequence < cursor.Next {
+			return health.Unchanged
+		}
+		at, change := r.advance(cursor, record, now)
+		switch line.Type {
+		case kernellog.Fault:
+			sighting := health.Sighting{Line: line, Message: record.Message, Sequence: record.Sequence, At: at, Replayed: r.phase == replaying}
+			change = max(change, r.observe(sighting, process))
+		case kernellog.Identity:
+			r.identified = line.PCI
+			change = max(change, r.ledger.Identify(line.PCI, line.Value))
+		case kernellog.Serial:
+			change = max(change, r.ledger.SetSerial(r.identified, line.Value))
+		case kernellog.Malformed:
+			change = max(change, r.malformed(at))
+		}
+		return change
+	})
+}
+
+func (r *logReader) Malformed() { r.update(r.malformed) }
+
+func (r *logReader) malformed(at time.Time) health.Change {
+	recordsLost.WithLabelValues(string(v1alpha1.GapMalformed)).Inc()
+	return r.ledger.AddGap(v1alpha1.Gap{Cause: v1alpha1.GapMalformed, Records: 1}, at, at)
+}
+
+func (r *logReader) CaughtUp() {
+	r.catchUp()
+	r.update(func(now time.Time) health.Change {
+		r.cursor()
+		if r.firstStart {
+			r.ledger.RetireOld(now)
+		}
+		r.phase, r.firstStart = following, false
+		r.setProblem(v1alpha1.ProblemKernelLog, nil)
+		r.settle(now)
+		r.store.raise()
+		r.renew.raise()
+		return health.Changed
+	})
+}
+
+// cursor returns the position in this boot's log.
+func (r *logReader) cursor() *v1alpha1.Cursor {
+	status := &r.ledger.Status
+	if status.Cursor == nil || status.Cursor.BootID != r.ledger.Boot.ID {
+		r.firstStart = status.Cursor == nil
+		status.Cursor = &v1alpha1.Cursor{BootID: r.ledger.Boot.ID}
+	}
+	return status.Cursor
+}
+
+// advance moves the cursor past a record, dates it, and notes any that were lost.
+func (r *logReader) advance(cursor *v1alpha1.Cursor, record kernellog.Record, now time.Time) (time.Time, health.Change) {
+	at, previous := now, r.ledger.Boot.Time.Time
+	if cursor.Time != nil {
+		previous = cursor.Time.Time
+	}
+	if r.phase == replaying {
+		if dated := previous.Add(record.Uptime - time.Duration(cursor.Uptime)*time.Microsecond); dated.Before(now) {
+			at = dated
+		}
+	}
+	change := health.Unchanged
+	if lost := record.Sequence - cursor.Next; lost > 0 && (cursor.Next > 0 || r.phase == replaying && !r.firstStart) {
+		recordsLost.WithLabelValues(string(v1alpha1.GapOverrun)).Add(float64(lost))
+		change = r.ledger.AddGap(v1alpha1.Gap{Cause: v1alpha1.GapOverrun, Records: lost}, previous, at)
+	}
+	cursor.Next, cursor.Uptime, cursor.Time = record.Sequence+1, record.Uptime.Microseconds(), new(metav1.NewMicroTime(at))
+	return at, change
+}
+
+func (s *state) observe(sighting health.Sighting, process attribution.Process) health.Change {
+	line := sighting.Line
+	change := s.ledger.Observe(sighting, s.tracker.Scene(s.ledger.Status.GPUs, line, sighting.At, process))
+	faultLines.WithLabelValues(string(line.Kind), string(gpufault.Lookup(line.Kind, line.Code).Severity)).Inc()
+
+	key := sightingKey{line.Code, line.PCI, process}
+	old, known := s.recent[key]
+	if change == health.Changed || !known || sighting.At.Sub(old.At) > time.Second {
+		if known || len(s.recent) < maxRecent {
+			s.recent[key] = recentSighting{sighting, process}
+		}
+		s.list.raise()
+	}
+	if change == health.Changed {
+		log.Info("Fault", "fault", gpufault.Fault{Kind: line.Kind, Code: line.Code}.ID(), "pci", line.PCI, "replayed", sighting.Replayed)
+	}
+	return change
+}
+
+// revisit ties recent sightings to the pods and GPUs that are known by now.
+func (s *state) revisit(now time.Time) health.Change {
+	change := health.Unchanged
+	for _, seen := range s.recent {
+		scene := s.tracker.Scene(s.ledger.Status.GPUs, seen.Line, seen.At, seen.process)
+		// By now, a pod that shared the GPU could have been forgotten.
+		scene.Unsure = scene.Unsure || now.Sub(seen.At) > gpufault.Lag
+		change = max(change, s.ledger.Attribute(seen.Sighting, scene))
+	}
+	return max(change, s.settle(now))
+}
+
+func (s *state) forgetSightings(now time.Time) {
+	maps.DeleteFunc(s.recent, func(_ sightingKey, seen recentSighting) bool { return now.Sub(seen.At) > gpufault.Lookback })
+}

@@ -1,0 +1,210 @@
+package agent
+
+import (
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/utils/clock"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/attribution"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/kernellog"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+	"github.com/gpuwarden/gpuwarden/internal/text"
+)
+
+// signal wakes one goroutine. Wake-ups that it has not yet taken count as one.
+type signal chan struct{}
+
+func newSignal() signal { return make(signal, 1) }
+
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
+
+type logPhase int
+
+const (
+	// While replaying, nothing is written: a later record may undo an earlier.
+	replaying logPhase = iota
+	following
+	unreadable
+)
+
+// state is all that the agent knows. No method does I/O, so reading the kernel
+// log never waits for the API server.
+type state struct {
+	clock clock.PassiveClock
+	// These wake the goroutines that do the I/O.
+	store, mark, list, renew signal
+
+	mu      sync.Mutex
+	ledger  health.Ledger
+	tracker *attribution.Tracker
+	phase   logPhase
+	// object is the NodeHealth as last seen, or nil if there is none.
+	object *v1alpha1.NodeHealth
+	// podMoves counts the pod changes that can move a device, and listedMoves
+	// those that the kubelet has been asked about since.
+	podMoves, listedMoves int
+	// recent holds sightings to look at again as more pods become known.
+	recent map[sightingKey]recentSighting
+	// unsaved is the greatest change since the status was last taken for storing.
+	unsaved health.Change
+	// stored is closed once the next status taken has been stored, and storing
+	// once the one that is on its way has.
+	stored, storing chan struct{}
+	ticked          time.Time
+}
+
+func newState(policy health.Policy, clock clock.PassiveClock) *state {
+	s := &state{
+		clock: clock, store: newSignal(), mark: newSignal(), list: newSignal(), renew: newSignal(),
+		ledger: health.Ledger{Policy: policy}, tracker: attribution.NewTracker(),
+		recent: map[sightingKey]recentSighting{}, stored: make(chan struct{}), storing: make(chan struct{}),
+	}
+	close(s.storing)
+	return s
+}
+
+// update runs a change under the lock, and wakes the writers that it concerns.
+func (s *state) update(change func(now time.Time) health.Change) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	size := change(s.clock.Now())
+	if size > s.unsaved {
+		s.unsaved = size
+		s.store.raise()
+	}
+	if size == health.Changed {
+		s.mark.raise()
+	}
+}
+
+// settle brings the faults in line with the time, the releases and the pods.
+func (s *state) settle(now time.Time) health.Change {
+	change := health.Unchanged
+	if s.phase == replaying {
+		return change
+	}
+	if s.phase == following {
+		change = s.ledger.Settle(now)
+	}
+	return max(change,
+		s.ledger.Extend(now, func(kind gpufault.Kind, pci string) []health.Holder {
+			return s.tracker.Scene(s.ledger.Status.GPUs, kernellog.Line{Kind: kind, PCI: pci}, now, attribution.Process{}).Holders
+		}),
+		s.ledger.NoteEnds(func(uid types.UID) (time.Time, bool) { return s.tracker.Ended(uid, now) }),
+	)
+}
+
+func (s *state) tick() {
+	s.update(func(now time.Time) health.Change {
+		s.ticked = now
+		s.tracker.Prune(now)
+		s.forgetSightings(now)
+		s.mark.raise()
+		return s.settle(now)
+	})
+}
+
+func (s *state) setPod(pod *corev1.Pod) {
+	s.update(func(now time.Time) health.Change {
+		// A pod's conditions may need repair, or a mark may now be due.
+		s.mark.raise()
+		if !s.tracker.SetPod(pod, now) {
+			return health.Unchanged
+		}
+		s.podMoves++
+		s.list.raise()
+		return s.settle(now)
+	})
+}
+
+func (s *state) deletePod(pod *corev1.Pod) {
+	s.update(func(now time.Time) health.Change {
+		s.tracker.DeletePod(pod, now)
+		return s.settle(now)
+	})
+}
+
+func (s *state) setObject(object *v1alpha1.NodeHealth) {
+	s.update(func(now time.Time) health.Change {
+		if s.object != nil && kube.Older(object.ResourceVersion, s.object.ResourceVersion) {
+			return health.Unchanged
+		}
+		change := health.Unchanged
+		if s.object == nil || s.object.UID != object.UID {
+			change = health.Changed
+		}
+		s.object, s.ledger.Releases = object, object.Spec.Releases
+		if since := object.Spec.Machine.Since; !since.Equal(s.ledger.Status.MachineSince) {
+			if since != nil {
+				s.ledger.ForgetEarlierBoots()
+			}
+			s.ledger.Status.MachineSince, change = since, health.Changed
+		}
+		return max(change, s.settle(now))
+	})
+}
+
+func (s *state) deleteObject(object *v1alpha1.NodeHealth) {
+	s.update(func(time.Time) health.Change {
+		if s.object != nil && s.object.UID == object.UID {
+			s.object = nil
+		}
+		return health.Changed
+	})
+}
+
+// report records what the agent lacks, or with a nil error that it no longer does.
+func (s *state) report(problemType v1alpha1.ProblemType, err error) {
+	s.update(func(time.Time) health.Change { return s.setProblem(problemType, err) })
+}
+
+func (s *state) setProblem(problemType v1alpha1.ProblemType, err error) health.Change {
+	problems := &s.ledger.Status.Problems
+	i := slices.IndexFunc(*problems, func(p v1alpha1.Problem) bool { return p.Type == problemType })
+	switch {
+	case err == nil && i >= 0:
+		log.Info("Problem resolved", "type", problemType)
+		*problems = slices.Delete(*problems, i, i+1)
+	case err != nil && i < 0:
+		log.Error(err, "Carrying on with a problem", "type", problemType)
+		*problems = append(*problems, v1alpha1.Problem{Type: problemType, Message: text.Clip(err.Error(), 1024)})
+	case err != nil && (*problems)[i].Message != text.Clip(err.Error(), 1024):
+		(*problems)[i].Message = text.Clip(err.Error(), 1024)
+		return health.Repeated
+	default:
+		return health.Unchanged
+	}
+	return health.Changed
+}
+
+// alive fails only if a restart could help, so not for an absent API server.
+func (s *state) alive() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.ticked.IsZero() && s.clock.Since(s.ticked) > time.Minute {
+		return errors.New("the agent has stopped ticking")
+	}
+	return nil
+}
+
+func (s *state) ready() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.phase != following {
+		return errors.New("the kernel log is not being followed")
+	}
+	return nil
+}
