@@ -60,6 +60,8 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newAgent(streams),
+		newController(streams),
 		newCRDs(streams),
 		newVersion(streams),
 	)

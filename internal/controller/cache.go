@@ -1,0 +1,100 @@
+package controller
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"strings"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+	toolscache "k8s.io/client-go/tools/cache"
+	"k8s.io/utils/clock"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/config"
+	"github.com/gpuwarden/gpuwarden/internal/controller/verdict"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+	"github.com/gpuwarden/gpuwarden/internal/store"
+)
+
+func cacheOptions(options Options, clock clock.PassiveClock) cache.Options {
+	readsNode := slices.ContainsFunc(options.Config.Rulesets, func(r config.Ruleset) bool { return strings.Contains(r.Match, "node") })
+	return cache.Options{
+		DefaultTransform: cache.TransformStripManagedFields(),
+		ByObject: map[client.Object]cache.ByObject{
+			&corev1.Pod{}:          {Transform: kube.TrimPod},
+			&corev1.Node{}:         {Transform: transform(func(node *corev1.Node) { trimNode(node, readsNode) })},
+			&v1alpha1.NodeHealth{}: {Transform: transform(func(nh *v1alpha1.NodeHealth) { trimHealth(nh, clock) })},
+			&coordinationv1.Lease{}: {
+				Namespaces: map[string]cache.Config{options.Namespace: {}},
+				Label:      labels.SelectorFromSet(labels.Set{kube.AgentLeaseLabel: "true"}),
+			},
+		},
+	}
+}
+
+func transform[T client.Object](trim func(T)) toolscache.TransformFunc {
+	return func(object any) (any, error) {
+		if typed, ok := object.(T); ok {
+			typed.SetManagedFields(nil)
+			trim(typed)
+		}
+		return object, nil
+	}
+}
+
+// trimNode keeps others' labels and annotations only if a ruleset may read them.
+func trimNode(node *corev1.Node, keepMetadata bool) {
+	if !keepMetadata {
+		ours := func(key string) bool {
+			return strings.HasPrefix(key, "gpuwarden.io/") || strings.HasPrefix(key, "nvsentinel.dgxc.nvidia.com/") ||
+				key == v1alpha1.LabelManagedLegacy || key == store.GPUPresentLabel
+		}
+		node.Labels, node.Annotations = kube.Only(node.Labels, ours), kube.Only(node.Annotations, ours)
+	}
+	status := node.Status
+	node.Status = corev1.NodeStatus{
+		Capacity: kube.Only(status.Capacity, kube.IsGPU),
+		NodeInfo: corev1.NodeSystemInfo{SystemUUID: status.NodeInfo.SystemUUID},
+	}
+	for _, c := range status.Conditions {
+		if health.NodeMayReport(string(c.Type)) == nil || c.Type == v1alpha1.CheckCertification {
+			c.LastHeartbeatTime = metav1.Time{}
+			node.Status.Conditions = append(node.Status.Conditions, c)
+		}
+	}
+}
+
+// trimHealth keeps only the history that can still bear on a verdict.
+func trimHealth(nh *v1alpha1.NodeHealth, clock clock.PassiveClock) {
+	var recent []v1alpha1.Fault
+	for _, f := range nh.Status.History {
+		if len(f.Pods) > 0 && f.Kernel != nil && f.End != nil && clock.Since(f.End.At.Time) <= health.EvidenceWindow {
+			f.Kernel.Line = ""
+			recent = append(recent, f)
+		}
+	}
+	nh.Status.History, nh.Status.Boots, nh.Status.Gaps = recent, nil, nil
+}
+
+func addIndexes(ctx context.Context, informers cache.Cache) error {
+	_, nodesErr := informers.GetInformer(ctx, &corev1.Node{})
+	_, leasesErr := informers.GetInformer(ctx, &coordinationv1.Lease{})
+	return errors.Join(nodesErr, leasesErr,
+		informers.IndexField(ctx, &corev1.Pod{}, store.ByFamily, func(o client.Object) []string {
+			return []string{health.FamilyKey(o.(*corev1.Pod))}
+		}),
+		informers.IndexField(ctx, &v1alpha1.Verdict{}, store.ByFamily, func(o client.Object) []string {
+			return []string{verdict.FamilyKey(o.(*v1alpha1.Verdict))}
+		}),
+		informers.IndexField(ctx, &v1alpha1.NodeHealth{}, store.ByFamily, func(o client.Object) []string {
+			return store.Families(o.(*v1alpha1.NodeHealth))
+		}),
+	)
+}

@@ -1,0 +1,156 @@
+package certification
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+	"github.com/gpuwarden/gpuwarden/internal/nvcre"
+	"github.com/gpuwarden/gpuwarden/internal/nvsentinel/datamodels"
+	"github.com/gpuwarden/gpuwarden/internal/store"
+)
+
+const fallbackMessage = "certification failure has occurred on this node, investigate the cause"
+
+// nodeWork is a plan and the Node that it was made from.
+type nodeWork struct {
+	node *corev1.Node
+	nodePlan
+}
+
+func (w *nodeWork) idle() bool {
+	after := w.node.DeepCopy()
+	w.record.WriteTo(after)
+	return len(w.events) == 0 && len(w.releases) == 0 && nvcre.Written(after) == nvcre.Written(w.node)
+}
+
+// planLive returns nil if the node has gone or its annotation has gone bad.
+func (p *pass) planLive(ctx context.Context, name string) (*nodeWork, error) {
+	node, nh, err := store.NodeAndHealth(ctx, p.Live, name)
+	if err != nil {
+		sweepErrors.WithLabelValues("node_get").Inc()
+	}
+	if node == nil {
+		return nil, err
+	}
+	record, malformed := nvcre.RecordOf(node)
+	if malformed != nil {
+		return nil, nil // its watch event brings a pass that reports it
+	}
+	work := p.plan(node, nh, record)
+	p.queue(work, false)
+	return work, nil
+}
+
+// queue notes what a plan asks of Certifications: its releases, or once it is
+// done, its stamps.
+func (p *pass) queue(w *nodeWork, done bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	for ref, codes := range w.releases {
+		if e := p.edits[ref.UID]; !done && e.cert.Ref() == ref {
+			for _, code := range codes {
+				e.releases = append(e.releases, tuple{w.node.Name, code}.String())
+			}
+		}
+	}
+	for _, ref := range w.stamps {
+		if e := p.edits[ref.UID]; done && e.cert.Ref() == ref {
+			e.stamp = true
+		}
+	}
+}
+
+func (p *pass) apply(ctx context.Context, w *nodeWork) error {
+	for ref := range w.releases {
+		// The Node must not forget a release before the Certification knows of it.
+		if p.edits[ref.UID].failed {
+			return nil
+		}
+	}
+	var err error
+	if len(w.events) > 0 {
+		err = p.writeRecord(ctx, w, w.intent)
+	}
+	for _, event := range w.events {
+		if err == nil {
+			err = p.publish(ctx, w.node.Name, event)
+		}
+	}
+	if err == nil {
+		err = p.writeRecord(ctx, w, w.record)
+	}
+	if err != nil {
+		return fmt.Errorf("node %s: %w", w.node.Name, err)
+	}
+	p.queue(w, true)
+	return nil
+}
+
+var errEdited = errors.New("its annotations were edited meanwhile")
+
+// writeRecord tries again after a conflict, unless the record itself has changed.
+// A heartbeat must not cause a second event, nor must an operator's edit be lost.
+func (p *pass) writeRecord(ctx context.Context, w *nodeWork, record nvcre.NodeRecord) error {
+	return store.OnConflict(func() error {
+		after := w.node.DeepCopy()
+		if record.WriteTo(after); nvcre.Written(after) == nvcre.Written(w.node) {
+			return nil
+		}
+		err := kube.PatchNode(ctx, p.Live, w.node, after, client.FieldOwner(v1alpha1.SourceCertification))
+		if apierrors.IsConflict(err) {
+			after = &corev1.Node{}
+			if err := p.Live.Get(ctx, client.ObjectKeyFromObject(w.node), after); err != nil {
+				return err
+			}
+			if after.UID != w.node.UID || nvcre.Written(after) != nvcre.Written(w.node) {
+				return errEdited
+			}
+		} else if err != nil {
+			return err
+		}
+		w.node = after
+		return err
+	})
+}
+
+func (m *Monitor) strategy() datamodels.ProcessingStrategy {
+	// A connector knows nothing of our observe mode.
+	if m.Config.Certification.Connector != nil && !m.Config.Enforcing() {
+		return datamodels.ProcessingStrategy_STORE_ONLY
+	}
+	return datamodels.ProcessingStrategy(datamodels.ProcessingStrategy_value[m.Config.Certification.ProcessingStrategy])
+}
+
+func (m *Monitor) storeOnly() bool {
+	return m.strategy() != datamodels.ProcessingStrategy_EXECUTE_REMEDIATION
+}
+
+func (m *Monitor) publish(ctx context.Context, node string, event healthEvent) error {
+	err := m.Publisher.Publish(ctx, &datamodels.HealthEvent{
+		Version: 1, Agent: v1alpha1.SourceCertification, ComponentClass: "Node", CheckName: v1alpha1.CheckCertification,
+		IsFatal: !event.healthy, IsHealthy: event.healthy,
+		NodeName:           node,
+		EntitiesImpacted:   []*datamodels.Entity{{EntityType: "v1/Node", EntityValue: node}},
+		ErrorCode:          []string{event.code},
+		RecommendedAction:  datamodels.RecommendedAction_CONTACT_SUPPORT,
+		Message:            cmp.Or(event.message, fallbackMessage),
+		GeneratedTimestamp: timestamppb.New(m.Clock.Now()),
+		ProcessingStrategy: m.strategy(),
+	})
+	counter := published
+	if err != nil {
+		counter = publishErrors
+	}
+	counter.WithLabelValues(strconv.FormatBool(event.healthy)).Inc()
+	return err
+}

@@ -1,0 +1,103 @@
+// Package controller wires the reconcilers that run once for the whole cluster.
+package controller
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/utils/clock"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	metricsserver "sigs.k8s.io/controller-runtime/pkg/metrics/server"
+
+	"github.com/gpuwarden/gpuwarden/internal/config"
+	"github.com/gpuwarden/gpuwarden/internal/controller/certification"
+	"github.com/gpuwarden/gpuwarden/internal/controller/env"
+	"github.com/gpuwarden/gpuwarden/internal/controller/eviction"
+	"github.com/gpuwarden/gpuwarden/internal/controller/housekeeping"
+	"github.com/gpuwarden/gpuwarden/internal/controller/nodeevent"
+	"github.com/gpuwarden/gpuwarden/internal/controller/prove"
+	"github.com/gpuwarden/gpuwarden/internal/controller/quarantine"
+	"github.com/gpuwarden/gpuwarden/internal/controller/verdict"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+	"github.com/gpuwarden/gpuwarden/internal/workload"
+)
+
+// Options configure the controller.
+type Options struct {
+	kube.Process
+	Config      *config.Config
+	LeaderElect bool
+}
+
+// Run runs the controller until ctx ends.
+func Run(ctx context.Context, options Options) error {
+	mgr, err := ctrl.NewManager(options.REST, ctrl.Options{
+		Scheme:                 kube.Scheme(),
+		Cache:                  cacheOptions(options, clock.RealClock{}),
+		Metrics:                metricsserver.Options{BindAddress: options.MetricsAddress},
+		HealthProbeBindAddress: options.ProbeAddress,
+		LeaderElection:         options.LeaderElect, LeaderElectionNamespace: options.Namespace,
+		LeaderElectionID: kube.LeaderLease, LeaderElectionReleaseOnCancel: true,
+	})
+	if err == nil {
+		err = setup(ctx, mgr, options)
+	}
+	if meta.IsNoMatchError(err) {
+		return fmt.Errorf("%w; install the CRDs with 'gpuwarden crds | kubectl apply --server-side -f -'", err)
+	}
+	if err != nil {
+		return fmt.Errorf("setting up: %w", err)
+	}
+	return mgr.Start(ctx)
+}
+
+func setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
+	live, err := client.New(options.REST, client.Options{HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()})
+	if err != nil {
+		return err
+	}
+	if err := addIndexes(ctx, mgr.GetCache()); err != nil {
+		return err
+	}
+	cfg := options.Config
+	e := env.Env{Cache: mgr.GetCache(), Live: live, Clock: clock.RealClock{}, Config: cfg, Namespace: options.Namespace}
+	resolver := workload.NewResolver(live)
+	err = errors.Join(
+		mgr.AddHealthzCheck("ping", healthz.Ping),
+		mgr.AddReadyzCheck("cache", func(r *http.Request) error {
+			ctx, cancel := context.WithTimeout(r.Context(), 500*time.Millisecond)
+			defer cancel()
+			if !mgr.GetCache().WaitForCacheSync(ctx) {
+				return errors.New("the cache has not synced")
+			}
+			return nil
+		}),
+		metrics.Registry.Register(&fleetCollector{Env: e, elected: mgr.Elected()}),
+		quarantine.Setup(mgr, e),
+		verdict.Setup(mgr, e, resolver),
+		nodeevent.Setup(mgr, e),
+		housekeeping.Setup(mgr, e),
+	)
+	if cfg.Enforcing() && slices.ContainsFunc(cfg.Rulesets, func(r config.Ruleset) bool { return r.Evict != nil }) {
+		err = errors.Join(err, eviction.Setup(mgr, e, resolver))
+	}
+	if err != nil || !cfg.Certification.Enabled {
+		return err
+	}
+	watch, err := certification.NewWatch(mgr)
+	if err != nil {
+		return err
+	}
+	if cfg.Enforcing() && (cfg.Prove.Enabled || cfg.Prove.Reruns) {
+		err = prove.Setup(mgr, e, watch)
+	}
+	return errors.Join(err, certification.Setup(mgr, e, watch))
+}

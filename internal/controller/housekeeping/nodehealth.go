@@ -1,0 +1,118 @@
+// Package housekeeping keeps each NodeHealth tied to its machine, and removes
+// what has expired.
+package housekeeping
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/controller/env"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/store"
+)
+
+// keepEmpty is how long a NodeHealth with nothing to tell outlives its Node.
+const keepEmpty = time.Hour
+
+// Setup adds the housekeeping controllers to a manager.
+func Setup(mgr ctrl.Manager, e env.Env) error {
+	return errors.Join(
+		ctrl.NewControllerManagedBy(mgr).Named("nodehealth").WithOptions(env.Options(4)).
+			For(&v1alpha1.NodeHealth{}).
+			Watches(&corev1.Node{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(env.NodeChanged)).
+			Complete(nodeHealths{e}),
+		ctrl.NewControllerManagedBy(mgr).Named("verdict-expiry").WithOptions(env.Options(1)).
+			For(&v1alpha1.Verdict{}).
+			Complete(reconcile.AsReconciler(mgr.GetClient(), verdicts{e})),
+	)
+}
+
+type nodeHealths struct{ env.Env }
+
+func (r nodeHealths) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	node, nh, err := store.NodeAndHealth(ctx, r.Cache, request.Name)
+	if err != nil || nh == nil {
+		return reconcile.Result{}, err
+	}
+	now := r.Clock.Now()
+	before := nh.Spec.DeepCopy()
+	if tidy(nh, node, now); !equality.Semantic.DeepEqual(*before, nh.Spec) {
+		// A stale Node could pass for another machine, and wipe this one's faults.
+		return reconcile.Result{}, store.UpdateSpec(ctx, r.Live, nh.Name, func(live *v1alpha1.NodeHealth) error {
+			node, err := store.Get[corev1.Node](ctx, r.Live, request.NamespacedName)
+			if err == nil && live.UID != "" {
+				tidy(live, node, now)
+			}
+			return err
+		})
+	}
+	if node != nil {
+		return reconcile.Result{}, nil
+	}
+	if wait := nh.Spec.Machine.Gone.Add(keepEmpty).Sub(now); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	return r.expire(ctx, request.Name, now)
+}
+
+// expire reads live, because the cache leaves out old history.
+func (r nodeHealths) expire(ctx context.Context, name string, now time.Time) (reconcile.Result, error) {
+	node, nh, err := store.NodeAndHealth(ctx, r.Live, name)
+	if err != nil || node != nil || nh == nil || nh.Spec.Machine.Gone == nil {
+		return reconcile.Result{}, err
+	}
+	if wait := expiry(nh).Sub(now); wait > 0 {
+		return reconcile.Result{RequeueAfter: wait}, nil
+	}
+	lease := &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: r.Namespace, Name: name}}
+	if err := client.IgnoreNotFound(r.Live.Delete(ctx, lease)); err != nil {
+		return reconcile.Result{}, fmt.Errorf("deleting the agent's Lease: %w", err)
+	}
+	return reconcile.Result{}, client.IgnoreNotFound(r.Live.Delete(ctx, nh, client.Preconditions{ResourceVersion: &nh.ResourceVersion}))
+}
+
+// tidy brings a spec in line with its Node, which is nil if there is none.
+func tidy(nh *v1alpha1.NodeHealth, node *corev1.Node, now time.Time) {
+	store.PruneReleases(nh, now)
+	machine := &nh.Spec.Machine
+	if node == nil {
+		machine.Gone = cmp.Or(machine.Gone, new(metav1.NewTime(now)))
+		return
+	}
+	if !store.SameMachine(*machine, node) {
+		since := store.ReplacedAt(nh, node, now)
+		nh.Spec = v1alpha1.NodeHealthSpec{Machine: v1alpha1.Machine{Since: new(metav1.NewTime(since))}}
+	}
+	machine.Gone = nil
+	machine.ProviderID = cmp.Or(node.Spec.ProviderID, machine.ProviderID)
+	machine.SystemUUID = cmp.Or(node.Status.NodeInfo.SystemUUID, machine.SystemUUID)
+}
+
+// expiry returns when a NodeHealth whose Node is gone has nothing left to tell.
+func expiry(nh *v1alpha1.NodeHealth) time.Time {
+	gone := nh.Spec.Machine.Gone.Time
+	if len(health.Active(nh)) > 0 {
+		return gone.Add(health.HistoryAge)
+	}
+	last := gone.Add(keepEmpty)
+	for _, f := range nh.Status.History {
+		if f.End != nil && f.End.At.Add(health.HistoryAge).After(last) {
+			last = f.End.At.Add(health.HistoryAge)
+		}
+	}
+	return last
+}

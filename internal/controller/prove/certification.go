@@ -1,0 +1,102 @@
+package prove
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gpuwarden/gpuwarden/internal/config"
+	"github.com/gpuwarden/gpuwarden/internal/nvcre"
+	"github.com/gpuwarden/gpuwarden/internal/store"
+)
+
+// create makes the Certification for one attempt.
+func (r *reconciler) create(ctx context.Context, node *corev1.Node, s subject, name string) error {
+	categories, err := r.categories(ctx, s)
+	if err != nil {
+		return err
+	}
+	// A selector both picks the node and lets the test's pods tolerate the taint.
+	var selectors []any
+	for _, taint := range node.Spec.Taints {
+		if taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable {
+			selectors = append(selectors, map[string]any{"key": taint.Key, "value": taint.Value, "effect": string(taint.Effect)})
+		}
+	}
+	if node.Spec.Unschedulable {
+		selectors = append(selectors, map[string]any{"key": corev1.TaintNodeUnschedulable})
+	}
+	target := map[string]any{"nodeNames": []any{node.Name}}
+	if len(selectors) > 0 {
+		target["taintSelectors"] = selectors
+	}
+	cert := nvcre.Object(r.Config.Prove.Namespace, name)
+	cert.SetAnnotations(map[string]string{nvcre.ProofAnnotation: node.Name})
+	cert.Object["spec"] = map[string]any{"target": target, "categories": categories}
+	if err := client.IgnoreAlreadyExists(r.Live.Create(ctx, cert)); err != nil {
+		return fmt.Errorf("creating Certification %s/%s: %w", cert.GetNamespace(), name, err)
+	}
+	return nil
+}
+
+// categories returns the configured tests, or for a rerun the failed ones with
+// their own options. Those are passed on unread, as NVCRE keeps adding to them.
+func (r *reconciler) categories(ctx context.Context, s subject) ([]any, error) {
+	var categories []any
+	if len(s.failed) == 0 {
+		for _, category := range r.Config.Prove.Categories {
+			categories = append(categories, map[string]any{"domain": category.Domain, "variant": category.Variant})
+		}
+	}
+	for _, variant := range slices.Sorted(maps.Keys(s.failed)) {
+		failed := nvcre.Object(s.failed[variant].Namespace, s.failed[variant].Name)
+		if err := r.Live.Get(ctx, client.ObjectKeyFromObject(failed), failed); err != nil {
+			return nil, fmt.Errorf("reading the Certification to run again: %w", err)
+		}
+		spec, _, _ := unstructured.NestedMap(failed.Object, "spec")
+		listed, _, _ := unstructured.NestedSlice(spec, "categories")
+		delete(spec, "target")
+		delete(spec, "categories")
+		for _, item := range listed {
+			if category, ok := item.(map[string]any); ok && category["variant"] == variant {
+				options, _, _ := unstructured.NestedMap(category, "options")
+				merged := maps.Clone(spec)
+				maps.Copy(merged, options)
+				category["options"], categories = merged, append(categories, category)
+			}
+		}
+	}
+	return categories, nil
+}
+
+// results reads what a finished Certification says of a node.
+func (r *reconciler) results(ctx context.Context, cert *nvcre.Certification, node string) ([]result, error) {
+	var results []result
+	for _, category := range cert.Categories {
+		res := result{variant: category.Variant}
+		ref := category.Result()
+		if ref == nil {
+			results = append(results, res)
+			continue
+		}
+		configMap, err := store.Get[corev1.ConfigMap](ctx, r.Live, client.ObjectKey{Namespace: cert.Namespace, Name: ref.Name})
+		if err != nil {
+			return nil, fmt.Errorf("reading the result of %s: %w", category.Variant, err)
+		}
+		// A result that cannot be read says nothing, and the monitor reports it.
+		if configMap != nil && category.Status == nvcre.Succeeded {
+			names, _ := nvcre.SucceededNodes(configMap)
+			res.passed = slices.Contains(names, node)
+		} else if configMap != nil {
+			rows, _ := nvcre.FailedNodes(configMap)
+			res.failed = slices.ContainsFunc(rows, func(row config.FailedNode) bool { return row.Name == node })
+		}
+		results = append(results, res)
+	}
+	return results, nil
+}

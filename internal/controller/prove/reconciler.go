@@ -1,0 +1,150 @@
+package prove
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/controller/certification"
+	"github.com/gpuwarden/gpuwarden/internal/controller/env"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/nvcre"
+	"github.com/gpuwarden/gpuwarden/internal/store"
+	"github.com/gpuwarden/gpuwarden/internal/text"
+)
+
+// recheckEvery paces a test that is waiting for something other than NVCRE.
+const recheckEvery = 30 * time.Second
+
+type reconciler struct {
+	env.Env
+	watch *certification.Watch
+}
+
+// Setup adds the controller to a manager.
+func Setup(mgr ctrl.Manager, e env.Env, watch *certification.Watch) error {
+	return ctrl.NewControllerManagedBy(mgr).Named("prove").WithOptions(env.Options(2)).
+		For(&v1alpha1.NodeHealth{}).
+		Watches(&corev1.Node{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(env.NodeChanged)).
+		WatchesRawSource(source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+			return watch.Notify(ctx, func(cert *nvcre.Certification) {
+				if cert != nil && cert.Annotations[nvcre.ProofAnnotation] != "" {
+					queue.Add(reconcile.Request{NamespacedName: client.ObjectKey{Name: cert.Annotations[nvcre.ProofAnnotation]}})
+				}
+			})
+		})).
+		Complete(&reconciler{Env: e, watch: watch})
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	node, nh, err := store.NodeAndHealth(ctx, r.Cache, request.Name)
+	if err != nil {
+		return reconcile.Result{}, err
+	}
+	var s subject
+	if node != nil && !store.OptedOut(node) {
+		s = subjectOf(node, store.Standing(node, nh), r.Config.Prove)
+	}
+	if s.key == "" || nh == nil {
+		return r.tidy(ctx, request.Name, node)
+	}
+	proof := nh.Spec.Proof
+	if proof != nil && proof.For == s.key && proof.Outcome == v1alpha1.ProofRunning {
+		return r.follow(ctx, node, s, proof)
+	}
+	attempt := next(node.Name, s, proof, r.Config.Prove, r.Clock.Now())
+	if _, installed := r.watch.All(); attempt == nil || !installed || !ready(node) {
+		return reconcile.Result{RequeueAfter: recheckEvery}, nil
+	}
+	// The attempt is recorded first, so that no crash can make it uncounted.
+	return reconcile.Result{}, r.record(ctx, node.Name, proof, attempt, nil)
+}
+
+// ready keeps the taints of a node that is still starting out of the selectors.
+func ready(node *corev1.Node) bool {
+	return !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
+		return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
+	})
+}
+
+// follow sees a running attempt to its end.
+func (r *reconciler) follow(ctx context.Context, node *corev1.Node, s subject, proof *v1alpha1.Proof) (reconcile.Result, error) {
+	object := nvcre.Object(r.Config.Prove.Namespace, proof.Certification)
+	err := r.Live.Get(ctx, client.ObjectKeyFromObject(object), object)
+	if client.IgnoreNotFound(err) != nil {
+		return reconcile.Result{}, fmt.Errorf("reading Certification %s: %w", proof.Certification, err)
+	}
+	cert, ended := nvcre.Decode(object), proof.DeepCopy()
+	switch left := proof.Started.Add(time.Duration(r.Config.Prove.Timeout)).Sub(r.Clock.Now()); {
+	case cert.Terminal():
+		results, err := r.results(ctx, cert, node.Name)
+		if err != nil {
+			return reconcile.Result{}, err
+		}
+		ended.Outcome, ended.Message = judge(results)
+	case left > 0 && err != nil:
+		return reconcile.Result{RequeueAfter: left}, r.create(ctx, node, s, proof.Certification)
+	case left > 0:
+		return reconcile.Result{RequeueAfter: left}, nil
+	default:
+		// NVCRE would keep a queued test waiting for ever.
+		if err := client.IgnoreNotFound(r.Live.Delete(ctx, object)); err != nil {
+			return reconcile.Result{}, fmt.Errorf("deleting Certification %s: %w", proof.Certification, err)
+		}
+		ended.Outcome, ended.Message = v1alpha1.ProofInconclusive, "it did not finish within "+time.Duration(r.Config.Prove.Timeout).String()
+	}
+	var releases []v1alpha1.Release
+	for i := range s.faults {
+		if ended.Outcome == v1alpha1.ProofPassed {
+			releases = append(releases, v1alpha1.Release{
+				Episode: s.faults[i].Episode, Fault: health.Describe(&s.faults[i]), By: "gpuwarden",
+				Reason: fmt.Sprintf("passed Certification %s/%s after a reboot", cert.Namespace, cert.Name),
+			})
+		}
+	}
+	ended.Message = text.Clip(ended.Message, 256)
+	return reconcile.Result{}, r.record(ctx, node.Name, proof, ended, releases)
+}
+
+// record moves the proof on, unless it has moved since it was read.
+func (r *reconciler) record(ctx context.Context, node string, from, to *v1alpha1.Proof, releases []v1alpha1.Release) error {
+	return store.UpdateSpec(ctx, r.Live, node, func(nh *v1alpha1.NodeHealth) error {
+		if equality.Semantic.DeepEqual(nh.Spec.Proof, from) {
+			nh.Spec.Proof = to
+			store.AddReleases(nh, releases, r.Clock.Now())
+		}
+		return nil
+	})
+}
+
+// tidy deletes the node's own Certifications that are of no more use: those still
+// running, and old ones unless deleting a failure would release the node.
+func (r *reconciler) tidy(ctx context.Context, name string, node *corev1.Node) (reconcile.Result, error) {
+	var result reconcile.Result
+	for _, cert := range r.watch.ProofsOf(name) {
+		wait := health.HistoryAge - r.Clock.Since(cert.CreationTimestamp.Time)
+		switch {
+		case cert.Namespace != r.Config.Prove.Namespace:
+		case cert.Terminal() && node != nil && node.Labels[v1alpha1.CertFailureLabel] != "":
+		case cert.Terminal() && wait > 0:
+			result.RequeueAfter = env.Sooner(result.RequeueAfter, wait)
+		default:
+			if err := client.IgnoreNotFound(r.Live.Delete(ctx, nvcre.Object(cert.Namespace, cert.Name), client.Preconditions{UID: &cert.UID})); err != nil {
+				return reconcile.Result{}, fmt.Errorf("deleting Certification %s: %w", cert.Name, err)
+			}
+		}
+	}
+	return result, nil
+}

@@ -1,0 +1,111 @@
+package quarantine
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/equality"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+	"github.com/gpuwarden/gpuwarden/internal/store"
+	"github.com/gpuwarden/gpuwarden/internal/text"
+)
+
+// applyHolds writes the annotation, taints and cordon in one locked patch.
+func (r *reconciler) applyHolds(ctx context.Context, s snapshot, p plan) error {
+	if len(p.releases) > 0 {
+		if err := store.UpdateSpec(ctx, r.Live, s.node.Name, func(nh *v1alpha1.NodeHealth) error {
+			store.AddReleases(nh, p.releases, r.Clock.Now())
+			return nil
+		}); err != nil {
+			return err
+		}
+	}
+	node := s.node.DeepCopy()
+	node.Spec.Taints, node.Spec.Unschedulable = p.taints, p.unschedulable
+	switch {
+	case len(p.record.Holds) > 0 || len(p.record.Conditions) > 0:
+		value, err := json.Marshal(p.record)
+		if err != nil {
+			return err
+		}
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.HoldsAnnotation, string(value))
+	case !s.unreadable:
+		// One that cannot be read stays, so that status tells a person of it.
+		delete(node.Annotations, v1alpha1.HoldsAnnotation)
+	}
+	if equality.Semantic.DeepEqual(node, s.node) {
+		return nil
+	}
+	if err := kube.PatchNode(ctx, r.Live, s.node, node); err != nil {
+		return fmt.Errorf("writing the node's holds: %w", err)
+	}
+	r.wrote(node)
+	return nil
+}
+
+func (r *reconciler) applyConditions(ctx context.Context, node *corev1.Node, p plan) error {
+	if len(p.conditions) == 0 && len(p.retracted) == 0 {
+		return nil
+	}
+	patched, err := kube.PatchNodeConditions(ctx, r.Live, node, p.conditions, p.retracted)
+	if err != nil {
+		return fmt.Errorf("writing the node's conditions: %w", err)
+	}
+	r.wrote(patched)
+	return nil
+}
+
+func (r *reconciler) wrote(node *corev1.Node) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.written[node.Name] = node.ResourceVersion
+}
+
+// ended returns the holds that were in force and no longer are.
+func ended(before, after v1alpha1.Holds) []v1alpha1.Hold {
+	return slices.DeleteFunc(missing(before, after), func(hold v1alpha1.Hold) bool { return hold.State != v1alpha1.HoldActive })
+}
+
+// missing returns the holds of a that b does not have in the same state.
+func missing(a, b v1alpha1.Holds) []v1alpha1.Hold {
+	return slices.DeleteFunc(slices.Clone(a.Holds), func(hold v1alpha1.Hold) bool {
+		return slices.ContainsFunc(b.Holds, func(other v1alpha1.Hold) bool {
+			return other.Episode == hold.Episode && other.Ruleset == hold.Ruleset && other.State == hold.State
+		})
+	})
+}
+
+// announce logs, counts and posts an Event for each hold that has changed.
+func (r *reconciler) announce(ctx context.Context, s snapshot, p plan) {
+	post := func(hold v1alpha1.Hold, change, eventType, message string) {
+		ctrl.LoggerFrom(ctx).Info(change, "fault", summary(hold), "ruleset", hold.Ruleset)
+		holdChanges.WithLabelValues(hold.Ruleset, strings.ToLower(change)).Inc()
+		event := kube.NodeEvent(s.node.Name, text.Digest(hold.Episode, hold.Ruleset, change, hold.Since.String()), r.Clock.Now())
+		event.Type, event.Reason, event.Message = eventType, "Node"+change, text.Clip(text.Printable(summary(hold)+": "+message), 1024)
+		if err := r.Live.Create(ctx, event); client.IgnoreAlreadyExists(err) != nil {
+			ctrl.LoggerFrom(ctx).Error(err, "Could not post the Event")
+		}
+	}
+	for _, hold := range ended(s.record, p.record) {
+		post(hold, "Released", corev1.EventTypeNormal, "ruleset "+hold.Ruleset+" no longer holds the node for it")
+	}
+	messages := map[v1alpha1.HoldState]string{
+		v1alpha1.HoldActive:   "ruleset %s holds the node until %s",
+		v1alpha1.HoldObserved: "outside observe mode, ruleset %s would hold the node until %s",
+		v1alpha1.HoldDeferred: "ruleset %s is at its budget; it waits to hold the node until %s",
+	}
+	for _, hold := range missing(p.record, s.record) {
+		if format, ok := messages[hold.State]; ok {
+			post(hold, string(hold.State), corev1.EventTypeWarning, fmt.Sprintf(format, hold.Ruleset, hold.Until))
+		}
+	}
+}

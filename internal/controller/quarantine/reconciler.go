@@ -1,0 +1,162 @@
+package quarantine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/controller/env"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+	"github.com/gpuwarden/gpuwarden/internal/store"
+)
+
+// cacheLag is how soon to look again at a node whose cached copy is stale. The
+// watch usually brings it back sooner, unless it drops the update as no change.
+const cacheLag = 200 * time.Millisecond
+
+type reconciler struct {
+	env.Env
+	budgets *budgets
+	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+	mu sync.Mutex
+	// written holds each node's resource version after our last write to it,
+	// until the cache has caught up.
+	written map[string]string
+}
+
+// Setup adds the quarantine controller to a manager.
+func Setup(mgr ctrl.Manager, e env.Env) error {
+	r := &reconciler{Env: e, budgets: newBudgets(e.Config.Rulesets), written: map[string]string{}}
+	if err := register(metrics.Registry); err != nil {
+		return err
+	}
+	// A source starts before any worker, and only on the leader.
+	seed := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
+		r.queue = queue
+		return r.seed(ctx)
+	})
+	return ctrl.NewControllerManagedBy(mgr).Named("quarantine").WithOptions(env.Options(16)).
+		For(&corev1.Node{}, builder.WithPredicates(env.NodeChanged)).
+		Watches(&v1alpha1.NodeHealth{}, &handler.EnqueueRequestForObject{}).
+		WatchesRawSource(seed).
+		Complete(r)
+}
+
+func (r *reconciler) seed(ctx context.Context) error {
+	var nodes corev1.NodeList
+	if err := r.Cache.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
+		return fmt.Errorf("counting held nodes: %w", err)
+	}
+	for i := range nodes.Items {
+		node := &nodes.Items[i]
+		nh, err := store.Get[v1alpha1.NodeHealth](ctx, r.Cache, client.ObjectKeyFromObject(node))
+		if err != nil {
+			return fmt.Errorf("counting GPU nodes: %w", err)
+		}
+		// The node's own pass reports an annotation that cannot be read.
+		record, _ := store.HoldsOf(node)
+		r.budgets.settle(node.Name, store.IsGPUNode(node, nh), record.Holds)
+	}
+	return nil
+}
+
+func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
+	err := r.sync(ctx, r.Cache, request.Name)
+	if apierrors.IsConflict(err) || errors.Is(err, errConfirm) {
+		err = store.OnConflict(func() error { return r.sync(ctx, r.Live, request.Name) })
+	}
+	return reconcile.Result{}, client.IgnoreNotFound(err)
+}
+
+// errConfirm asks for a pass with live reads. A stale cache may delay a hold,
+// but must not end one.
+var errConfirm = errors.New("needs a live read")
+
+func (r *reconciler) sync(ctx context.Context, reader client.Reader, name string) error {
+	node, nh, err := store.NodeAndHealth(ctx, reader, name)
+	if err != nil {
+		return err
+	}
+	cached := reader == r.Cache
+	if cached && r.superseded(name, node) {
+		r.queue.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}, cacheLag)
+		return nil
+	}
+	if node == nil {
+		r.wake(r.budgets.settle(name, false, nil))
+		return nil
+	}
+	s, err := r.observe(ctx, node, nh)
+	if err != nil {
+		return err
+	}
+	holds, celErr := match(s, r.Config)
+	if celErr != nil {
+		evaluationErrors.Inc()
+		ctrl.LoggerFrom(ctx).Error(celErr, "A ruleset failed; its holds stay as they are")
+	}
+	p := decide(s, holds, r.budgets.reserve(name, claimants(holds)), r.Config, r.Clock.Now())
+	if cached && len(ended(s.record, p.record)) > 0 {
+		return errConfirm
+	}
+	if err := r.applyHolds(ctx, s, p); err != nil {
+		return err
+	}
+	r.wake(r.budgets.settle(name, store.IsGPUNode(node, nh), p.record.Holds))
+	err = r.applyConditions(ctx, node, p)
+	r.announce(ctx, s, p)
+	return err
+}
+
+func (r *reconciler) observe(ctx context.Context, node *corev1.Node, nh *v1alpha1.NodeHealth) (snapshot, error) {
+	s := snapshot{node: node, health: nh, faults: store.Standing(node, nh), evidence: map[string]v1alpha1.Evidence{}}
+	var err error
+	if s.record, err = store.HoldsOf(node); err != nil {
+		s.unreadable = true
+		ctrl.LoggerFrom(ctx).Error(err, "Rebuilding the node's holds from its faults")
+	}
+	for i := range s.faults {
+		if f := &s.faults[i]; f.Kernel != nil {
+			family := health.LastRaiser(f)
+			nodes, err := store.NodesOf(ctx, r.Cache, family)
+			if err != nil {
+				return s, err
+			}
+			s.evidence[f.Episode] = store.Evidence(nh, f.Kernel, nodes, family, r.Clock.Now())
+		}
+	}
+	return s, nil
+}
+
+// superseded reports whether a Node was read from before our last write to it.
+func (r *reconciler) superseded(name string, node *corev1.Node) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if node != nil && kube.Older(node.ResourceVersion, r.written[name]) {
+		return true
+	}
+	delete(r.written, name)
+	return false
+}
+
+func (r *reconciler) wake(nodes []string) {
+	for _, name := range nodes {
+		r.queue.Add(reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
+	}
+}

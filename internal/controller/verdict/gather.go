@@ -1,0 +1,135 @@
+package verdict
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/store"
+	"github.com/gpuwarden/gpuwarden/internal/workload"
+	"github.com/gpuwarden/gpuwarden/podfailure"
+)
+
+// cacheLag is how long a recorded pod may be missing from the cache before it is
+// taken to be gone.
+const cacheLag = 10 * time.Second
+
+// family is all that is known of one family of pods. It shares the cache's memory.
+type family struct {
+	key      string
+	pods     []*workload.Pod
+	nodes    []v1alpha1.NodeHealth
+	verdicts []v1alpha1.Verdict
+	// unsettled says that a recorded pod is neither known nor surely gone.
+	unsettled bool
+}
+
+// gather returns a family with no pods if nothing could come of them.
+func (r *reconciler) gather(ctx context.Context, name client.ObjectKey, now time.Time) (family, error) {
+	f := family{key: name.String()}
+	byFamily := client.MatchingFields{store.ByFamily: f.key}
+	var err error
+	if f.nodes, err = store.NodesOf(ctx, r.Cache, f.key); err != nil {
+		return f, err
+	}
+	var verdicts v1alpha1.VerdictList
+	if err := r.Cache.List(ctx, &verdicts, byFamily, client.UnsafeDisableDeepCopy); err != nil {
+		return f, fmt.Errorf("listing Verdicts: %w", err)
+	}
+	f.verdicts = verdicts.Items
+	events := map[types.UID][]eventsv1.Event{}
+	for _, cache := range r.events {
+		var list eventsv1.EventList
+		if err := cache.List(ctx, &list, client.InNamespace(name.Namespace), client.UnsafeDisableDeepCopy); err != nil {
+			return f, fmt.Errorf("listing Events: %w", err)
+		}
+		for _, event := range list.Items {
+			events[event.Regarding.UID] = append(events[event.Regarding.UID], event)
+		}
+	}
+	if len(f.nodes)+len(f.verdicts)+len(events) == 0 {
+		return f, nil
+	}
+
+	var live corev1.PodList
+	if err := r.Cache.List(ctx, &live, byFamily, client.UnsafeDisableDeepCopy); err != nil {
+		return f, fmt.Errorf("listing pods: %w", err)
+	}
+	pods := map[types.UID]*workload.Pod{}
+	for i := range live.Items {
+		pods[live.Items[i].UID] = &workload.Pod{Child: podfailure.Child{Pod: &live.Items[i], Seen: now}}
+	}
+	for _, grave := range r.gone.family(f.key) {
+		pods[grave.pod.UID] = &workload.Pod{Child: podfailure.Child{Pod: grave.pod, Gone: true, Seen: grave.at}}
+	}
+	f.addRecords(pods, now)
+	faulted := false
+	for uid, pod := range pods {
+		pod.Observations = append(pod.Observations, podfailure.Observations(pod.Pod, events[uid])...)
+		faulted = faulted || len(pod.Observations) > 0
+	}
+	if faulted || len(f.verdicts) > 0 {
+		f.pods = slices.Collect(maps.Values(pods))
+	}
+	return f, nil
+}
+
+// addRecords adds the agents' own records, which outlast Events and pods.
+func (f *family) addRecords(pods map[types.UID]*workload.Pod, now time.Time) {
+	for i := range f.nodes {
+		node := f.nodes[i].Name
+		for fault := range health.AllFaults(&f.nodes[i].Status) {
+			for j := range fault.Pods {
+				record := &fault.Pods[j]
+				recalled := health.PodOf(node, record)
+				if fault.Kernel == nil || health.FamilyKey(recalled) != f.key || now.Sub(record.LastSeen.Time) > health.EvidenceWindow {
+					continue
+				}
+				pod := pods[record.UID]
+				if pod == nil && now.Sub(record.LastSeen.Time) < cacheLag && record.Ended == nil {
+					f.unsettled = true
+					continue
+				}
+				if pod == nil {
+					pod = &workload.Pod{Child: podfailure.Child{Pod: recalled, Gone: true, Seen: record.LastSeen.Time}, Recalled: true}
+					pods[record.UID] = pod
+				}
+				// An agent speaks only for the pods of its own node.
+				if pod.Pod.Spec.NodeName != node {
+					continue
+				}
+				if record.Ended != nil {
+					pod.Seen = record.Ended.Time
+				}
+				pod.Observations = append(pod.Observations, gpufault.Observation{
+					Fault: health.OnPod(node, fault.Kernel, record), Pod: record.Name,
+					// In whole seconds, so that it sorts as its Event would.
+					Created: record.FirstSeen.Truncate(time.Second), First: record.FirstSeen.Time, Last: record.LastSeen.Time,
+				})
+			}
+		}
+	}
+}
+
+// confirm adds to a verdict what the agent recorded of its fault.
+func (f *family) confirm(spec *v1alpha1.VerdictSpec, now time.Time) {
+	for i := range f.nodes {
+		for fault := range health.AllFaults(&f.nodes[i].Status) {
+			k := fault.Kernel
+			if f.nodes[i].Name == spec.Node && k != nil && k.Kind == spec.Fault.Kind && k.Code == spec.Fault.Code &&
+				slices.ContainsFunc(fault.Pods, func(p v1alpha1.FaultPod) bool { return p.UID == spec.Pod.UID && p.Severity == spec.Fault.Severity }) {
+				spec.Confirmed, spec.Evidence = true, store.Evidence(&f.nodes[i], k, f.nodes, f.key, now)
+			}
+		}
+	}
+}

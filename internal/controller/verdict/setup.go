@@ -1,0 +1,104 @@
+// Package verdict writes a Verdict for each failed attempt that had a GPU fault,
+// and the pod conditions that decide whether a gang's retry is free.
+package verdict
+
+import (
+	"context"
+	"errors"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/client-go/util/workqueue"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/event"
+	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/reconcile"
+	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/controller/env"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/store"
+	"github.com/gpuwarden/gpuwarden/internal/workload"
+)
+
+type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
+
+// Setup adds the verdict controller to a manager. Each of its requests names a
+// family of pods.
+func Setup(mgr ctrl.Manager, e env.Env, resolver *workload.Resolver) error {
+	r := &reconciler{Env: e, resolver: resolver, gone: newGraveyard()}
+	pods := handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { q.Add(requestFor(e.Object.(*corev1.Pod))) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
+			// After a missed deletion, a namesake arrives as an update.
+			if e.ObjectOld.GetUID() != e.ObjectNew.GetUID() {
+				r.bury(e.ObjectOld, q)
+			}
+			q.Add(requestFor(e.ObjectNew.(*corev1.Pod)))
+		},
+		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { r.bury(e.Object, q) },
+	}
+	builder := ctrl.NewControllerManagedBy(mgr).Named("verdict").WithOptions(env.Options(8)).
+		Watches(&corev1.Pod{}, pods).
+		Watches(&v1alpha1.NodeHealth{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+			return requests(store.Families(o.(*v1alpha1.NodeHealth))...)
+		})).
+		Watches(&v1alpha1.Verdict{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+			return requests(FamilyKey(o.(*v1alpha1.Verdict)))
+		}))
+
+	// A field selector cannot say "or", so each reason has a cache of its own.
+	for _, reason := range []string{gpufault.ReasonXid, gpufault.ReasonSXid} {
+		events, err := cache.New(mgr.GetConfig(), cache.Options{
+			HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
+			DefaultFieldSelector: fields.OneTermEqualSelector("reason", reason), DefaultTransform: cache.TransformStripManagedFields(),
+		})
+		if err != nil {
+			return err
+		}
+		if err := mgr.Add(events); err != nil {
+			return err
+		}
+		r.events = append(r.events, events)
+		builder = builder.WatchesRawSource(source.Kind(events, &eventsv1.Event{}, handler.TypedEnqueueRequestsFromMapFunc(r.familyOfEvent)))
+	}
+	return errors.Join(metrics.Registry.Register(verdictsWritten), builder.Complete(r))
+}
+
+// FamilyKey returns the key of the family that a Verdict is about.
+func FamilyKey(v *v1alpha1.Verdict) string { return v.Namespace + "/" + v.Spec.Family }
+
+func (r *reconciler) bury(object client.Object, q queue) {
+	pod := object.(*corev1.Pod)
+	r.gone.add(pod, r.Clock.Now())
+	q.Add(requestFor(pod))
+}
+
+func (r *reconciler) familyOfEvent(ctx context.Context, e *eventsv1.Event) []reconcile.Request {
+	pod := r.gone.pod(e.Regarding.UID)
+	if pod == nil {
+		// A pod that the cache lacks will bring its own request when it arrives.
+		pod, _ = store.Get[corev1.Pod](ctx, r.Cache, client.ObjectKey{Namespace: e.Namespace, Name: e.Regarding.Name})
+	}
+	if pod == nil {
+		return nil
+	}
+	return []reconcile.Request{requestFor(pod)}
+}
+
+func requestFor(pod *corev1.Pod) reconcile.Request { return requests(health.FamilyKey(pod))[0] }
+
+func requests(familyKeys ...string) []reconcile.Request {
+	list := make([]reconcile.Request, len(familyKeys))
+	for i, key := range familyKeys {
+		list[i].Namespace, list[i].Name, _ = strings.Cut(key, "/")
+	}
+	return list
+}

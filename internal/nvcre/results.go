@@ -1,0 +1,92 @@
+package nvcre
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpuwarden/gpuwarden/internal/config"
+)
+
+// The keys of the two result ConfigMaps.
+const (
+	FailedKey    = "failed-nodes.json.gz"
+	SucceededKey = "succeeded-nodes.csv.gz"
+)
+
+// The limits of one result. They allow 5,000 nodes three rows of 1 KiB each.
+const (
+	maxUnpacked = 16 << 20
+	maxRows     = 50_000
+)
+
+// FailedNodes reads the rows of a failed category's ConfigMap.
+func FailedNodes(configMap *corev1.ConfigMap) ([]config.FailedNode, error) {
+	data, err := unpack(configMap, FailedKey)
+	if err != nil {
+		return nil, err
+	}
+	// Row by row, since a megabyte of "{}," would otherwise become far more.
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	if token, err := decoder.Token(); err == nil && token == nil {
+		return nil, nil
+	} else if token != json.Delim('[') {
+		return nil, fmt.Errorf("%s does not hold a JSON array", FailedKey)
+	}
+	var rows []config.FailedNode
+	for decoder.More() {
+		var row config.FailedNode
+		if err := decoder.Decode(&row); err != nil {
+			return nil, fmt.Errorf("%s holds bad JSON: %w", FailedKey, err)
+		}
+		if rows = append(rows, row); len(rows) > maxRows {
+			return nil, fmt.Errorf("%s has more than %d rows", FailedKey, maxRows)
+		}
+	}
+	if _, err := decoder.Token(); err != nil {
+		return nil, fmt.Errorf("%s holds JSON that is cut short", FailedKey)
+	}
+	return rows, nil
+}
+
+// SucceededNodes reads the names in a passed category's ConfigMap.
+func SucceededNodes(configMap *corev1.ConfigMap) ([]string, error) {
+	data, err := unpack(configMap, SucceededKey)
+	if err != nil {
+		return nil, err
+	}
+	var names []string
+	for name := range strings.SplitSeq(string(data), ",") {
+		if name = strings.TrimSpace(name); name != "" {
+			if names = append(names, strings.Clone(name)); len(names) > maxRows {
+				return nil, fmt.Errorf("%s has more than %d names", SucceededKey, maxRows)
+			}
+		}
+	}
+	return names, nil
+}
+
+func unpack(configMap *corev1.ConfigMap, key string) ([]byte, error) {
+	packed := configMap.BinaryData[key]
+	if len(packed) == 0 {
+		return nil, fmt.Errorf("binaryData has no %s", key)
+	}
+	reader, err := gzip.NewReader(bytes.NewReader(packed))
+	var data []byte
+	if err == nil {
+		data, err = io.ReadAll(io.LimitReader(reader, maxUnpacked+1))
+	}
+	switch {
+	case err != nil:
+		return nil, fmt.Errorf("%s is corrupt: %w", key, err)
+	case len(data) > maxUnpacked:
+		return nil, errors.New(key + " unpacks to more than 16 MiB")
+	}
+	return bytes.TrimPrefix(data, []byte("\uFEFF")), nil
+}

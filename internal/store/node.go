@@ -1,0 +1,78 @@
+package store
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+)
+
+// HoldsVersion is the format of the holds annotation.
+const HoldsVersion = 1
+
+// HoldsOf reads a Node's holds annotation. A node without one has no holds.
+func HoldsOf(node *corev1.Node) (v1alpha1.Holds, error) {
+	var holds v1alpha1.Holds
+	value := node.Annotations[v1alpha1.HoldsAnnotation]
+	if value == "" {
+		return holds, nil
+	}
+	err := json.Unmarshal([]byte(value), &holds)
+	if err == nil && holds.Version != HoldsVersion {
+		err = fmt.Errorf("it has version %d, not %d", holds.Version, HoldsVersion)
+	}
+	if err != nil {
+		return v1alpha1.Holds{}, fmt.Errorf("the annotation %s cannot be read: %w; delete it and remove any taint that has no fault", v1alpha1.HoldsAnnotation, err)
+	}
+	return holds, nil
+}
+
+// GPUPresentLabel is what the NVIDIA GPU Operator puts on a node with GPUs.
+const GPUPresentLabel = "nvidia.com/gpu.present"
+
+// IsGPUNode reports whether a node has GPUs by any account. nh may be nil.
+func IsGPUNode(node *corev1.Node, nh *v1alpha1.NodeHealth) bool {
+	for name, quantity := range node.Status.Capacity {
+		if kube.IsGPU(name) && !quantity.IsZero() {
+			return true
+		}
+	}
+	return node.Labels[GPUPresentLabel] == "true" || nh != nil && len(nh.Status.GPUs) > 0
+}
+
+// OptedOut reports whether a node's labels forbid holding it.
+func OptedOut(node *corev1.Node) bool {
+	return node.Labels[v1alpha1.LabelManaged] == "false" || node.Labels[v1alpha1.LabelManagedLegacy] == "false"
+}
+
+// Standing returns the faults that may act on a Node: those of its machine that
+// are neither released in full nor only for the record. nh may be nil.
+func Standing(node *corev1.Node, nh *v1alpha1.NodeHealth) []v1alpha1.Fault {
+	if nh == nil || !SameMachine(nh.Spec.Machine, node) {
+		return nil
+	}
+	all := health.Active(nh)
+	fromNode := len(all) - len(nh.Spec.Faults)
+	var faults []v1alpha1.Fault
+	for i, f := range all {
+		// The agent checks this too, but a node's word is not taken for it.
+		forged := i < fromNode && (f.Source == v1alpha1.SourceCertification || health.NodeMayReport(f.Check) != nil)
+		if !forged && !f.StoreOnly && !health.Dismissed(nh.Spec.Releases, f.Episode) {
+			faults = append(faults, f)
+		}
+	}
+	return faults
+}
+
+// FaultOf returns the fault of an episode, or nil.
+func FaultOf(faults []v1alpha1.Fault, episode string) *v1alpha1.Fault {
+	if i := slices.IndexFunc(faults, func(f v1alpha1.Fault) bool { return f.Episode == episode }); i >= 0 {
+		return &faults[i]
+	}
+	return nil
+}

@@ -1,0 +1,119 @@
+package workload
+
+import (
+	"fmt"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+	"github.com/gpuwarden/gpuwarden/podfailure"
+)
+
+// contextSwitchGPUs is on how many GPUs Xid 109 must follow a workload before
+// it is taken for the workload's own.
+const contextSwitchGPUs = 3
+
+// Mark is a condition to set on a pod.
+type Mark struct {
+	Pod       *corev1.Pod
+	Condition corev1.PodCondition
+}
+
+// Marks returns the controller's conditions that must change on a group's pods,
+// and how soon to look again, or 0. spent is as [BudgetSpent] returns it.
+func (g *Group) Marks(spent string, now time.Time) (marks []Mark, recheck time.Duration) {
+	set := func(pod *corev1.Pod, conditionType corev1.PodConditionType, status corev1.ConditionStatus, reason, message string) {
+		marks = append(marks, Mark{pod, corev1.PodCondition{
+			Type: conditionType, Status: status, Reason: reason, Message: message, LastTransitionTime: metav1.NewTime(now),
+		}})
+	}
+	culprits := g.culprits(now)
+	for _, p := range g.Pods {
+		pod := p.Pod
+		if p.Gone || podfailure.FinishedWork(pod) || kube.TrueCondition(pod, v1alpha1.PodHardwareFault) != nil {
+			continue
+		}
+		hasSpent := kube.TrueCondition(pod, v1alpha1.PodRetriesSpent) != nil
+		culprit := culpritOf(pod, culprits, now)
+		switch marked := kube.TrueCondition(pod, v1alpha1.PodPeerFault); {
+		case marked == nil && culprit != nil && !hasSpent:
+			set(pod, v1alpha1.PodPeerFault, corev1.ConditionTrue, "PeerHardwareFault",
+				fmt.Sprintf("Pod %s on node %s has a GPU hardware fault.", culprit.Name, culprit.Spec.NodeName))
+		case kube.Ended(pod):
+		case marked != nil && culprit == nil && now.Sub(marked.LastTransitionTime.Time) > gpufault.Lookback:
+			set(pod, v1alpha1.PodPeerFault, corev1.ConditionFalse, "FaultPassed", "The pod was still running 30 minutes after its peer's fault.")
+		case marked != nil:
+			recheck = time.Minute
+		case spent != "" && !hasSpent && pod.DeletionTimestamp == nil && g.Workload.Kind != "Pod":
+			set(pod, v1alpha1.PodRetriesSpent, corev1.ConditionTrue, "BudgetSpent", spent)
+		}
+	}
+	return marks, recheck
+}
+
+// culprits returns the pods whose hardware fault can still take peers down.
+func (g *Group) culprits(now time.Time) []*Pod {
+	var culprits []*Pod
+	for _, p := range g.Pods {
+		if g.Gang && g.Kind.ReadsConditions && kube.TrueCondition(p.Pod, v1alpha1.PodHardwareFault) != nil &&
+			!podfailure.FinishedWork(p.Pod) && now.Sub(p.end(now)) <= gpufault.Lookback {
+			culprits = append(culprits, p)
+		}
+	}
+	return culprits
+}
+
+// end returns when the pod stopped taking part, or now.
+func (p *Pod) end(now time.Time) time.Time {
+	if !p.Gone && !kube.Ended(p.Pod) {
+		return now
+	}
+	if end := podfailure.Anchor(p.Pod, p.Seen); end.Before(p.Seen) || p.Seen.IsZero() {
+		return end
+	}
+	return p.Seen
+}
+
+// lateMark is how long after a peer has failed a mark can still matter.
+const lateMark = 10 * time.Second
+
+// culpritOf returns the culprit that a pod ran beside. A replacement has none.
+func culpritOf(pod *corev1.Pod, culprits []*Pod, now time.Time) *corev1.Pod {
+	if kube.Ended(pod) && now.Sub(podfailure.Anchor(pod, pod.CreationTimestamp.Time)) > lateMark {
+		return nil
+	}
+	for _, culprit := range culprits {
+		// A running culprit has no end to compare with another clock's time.
+		if end := culprit.end(now); end.Equal(now) || !pod.CreationTimestamp.After(end) {
+			return culprit.Pod
+		}
+	}
+	return nil
+}
+
+// BudgetSpent says why a workload gets no more free retries, or returns "".
+func BudgetSpent(workload podfailure.Owner, verdicts []v1alpha1.Verdict, budget int) string {
+	failures, gpus := 0, sets.New[string]()
+	for _, v := range verdicts {
+		fault := v.Spec.Fault
+		if v.Spec.Workload.UID != workload.UID || !v.Spec.Confirmed || fault.Severity != gpufault.SeverityCritical {
+			continue
+		}
+		if failures++; fault.Kind == gpufault.Xid && fault.Code == health.XidContextSwitch {
+			gpus.Insert(v.Spec.Node + "/" + fault.PCI)
+		}
+	}
+	switch {
+	case gpus.Len() >= contextSwitchGPUs:
+		return fmt.Sprintf("Xid 109 has followed this workload to %d GPUs.", gpus.Len())
+	case failures >= budget:
+		return fmt.Sprintf("This workload has had all of its %d free retries.", budget)
+	}
+	return ""
+}
