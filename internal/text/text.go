@@ -12,7 +12,7 @@ import (
 
 // Clip returns valid UTF-8 of at most limit bytes, ending in "..." if it was cut.
 func Clip(s string, limit int) string {
-	s = strings.ToValidUTF8(s, "\uFFFD")
+	s, limit = strings.ToValidUTF8(s, "\uFFFD"), max(limit, 0)
 	if len(s) <= limit {
 		return s
 	}
@@ -48,7 +48,20 @@ func Digest(parts ...string) string {
 // ObjectName returns a valid Kubernetes name of at most 63 characters: as much
 // of prefix as fits, then the digest of parts.
 func ObjectName(prefix string, parts ...string) string {
-	return strings.TrimRight(prefix[:min(len(prefix), 46)], ".-") + "-" + Digest(parts...)
+	var labels []string
+	for label := range strings.SplitSeq(prefix[:min(len(prefix), 46)], ".") {
+		if label = strings.Trim(strings.Map(nameRune, label), "-"); label != "" {
+			labels = append(labels, label)
+		}
+	}
+	return strings.TrimPrefix(strings.Join(labels, ".")+"-"+Digest(parts...), "-")
+}
+
+func nameRune(r rune) rune {
+	if r = unicode.ToLower(r); 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
+		return r
+	}
+	return '-'
 }
 
 // Count returns a number with its noun, such as "1 GPU" or "2 GPUs".
