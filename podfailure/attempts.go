@@ -37,9 +37,10 @@ type Attempt struct {
 	Base, Verdict gpufault.Failure
 	// First is the pod that failed first.
 	First *corev1.Pod
-	// Culprit is the pod with the deciding fault, or First if there is none.
+	// Culprit is the pod with the deciding fault. It is First if there is none, or
+	// only a warning, which blames nobody.
 	Culprit *corev1.Pod
-	// Observation is the deciding fault, or nil.
+	// Observation is the verdict's fault, or nil. A warning may be any pod's.
 	Observation *gpufault.Observation
 	// Peers are the other pods that went down with the attempt.
 	Peers []*corev1.Pod
@@ -53,13 +54,25 @@ type Attempt struct {
 func Attempts(children []Child, workload *WorkloadFailure) []Attempt {
 	pods := inFailureOrder(children)
 	var attempts []Attempt
+	// over is when the workload failed, if it has. No attempt fails later.
+	var over time.Time
+	if workload != nil {
+		over = workload.At
+	}
 	for _, first := range pods {
+		at := first.at
+		if !over.IsZero() && at.After(over) {
+			if workload == nil {
+				break
+			}
+			at = over
+		}
 		if !first.failed || first.explained() {
 			continue
 		}
-		attempt := judge(pods, first, first.at, workload)
+		attempt := judge(pods, first, at, workload)
 		// A workload scaling down or being removed is no failure in itself.
-		if first.deleted && len(pods) > 1 && (attempt.Observation == nil || attempt.Culprit != first.Pod) {
+		if first.deleted && len(pods) > 1 && (!blames(attempt.Observation) || attempt.Culprit != first.Pod) {
 			continue
 		}
 		attempts = append(attempts, attempt)
@@ -76,6 +89,14 @@ func Attempts(children []Child, workload *WorkloadFailure) []Attempt {
 	}
 	return attempts
 }
+
+// blames reports whether there is a fault, and more than a warning.
+func blames(o *gpufault.Observation) bool {
+	return o != nil && o.Fault.WithDefaults().Severity != gpufault.SeverityWarn
+}
+
+// peerTimeout is how long a pod may take to fail after its attempt has.
+const peerTimeout = gpufault.Lookback + gpufault.Lag
 
 // child is a Child while it is being sorted into attempts.
 type child struct {
@@ -148,19 +169,27 @@ func (p *child) aliveAt(at time.Time, first *child) bool {
 	return !p.Pod.CreationTimestamp.After(born) && (!p.failed || !p.at.Before(at))
 }
 
+// failedWith reports whether the pod failed in time to be part of a failure at
+// the given time.
+func (p *child) failedWith(at time.Time) bool {
+	return p.failed && !p.at.After(at.Add(peerTimeout))
+}
+
 // explained reports whether the pod's failure follows from an earlier attempt's.
 // Peers can wait out a collective timeout before they fail.
 func (p *child) explained() bool {
-	if p.joined.IsZero() || p.at.After(p.joined.Add(gpufault.Lookback+gpufault.Lag)) {
+	if p.joined.IsZero() || !p.failedWith(p.joined) {
 		return false
 	}
 	return !slices.ContainsFunc(p.Observations, func(o gpufault.Observation) bool {
-		return o.Fault.Code != xidCleanup && o.First.After(p.joined.Add(gpufault.Lag))
+		return blames(&o) && !isCleanup(o.Fault) && o.First.After(p.joined.Add(gpufault.Lag))
 	})
 }
 
-// xidCleanup is what the driver prints for any process that is killed.
-const xidCleanup = 45
+// isCleanup knows what the driver prints for any process that is killed.
+func isCleanup(f gpufault.Fault) bool {
+	return f.Kind != gpufault.SXid && f.Code == 45
+}
 
 type sighting struct {
 	gpufault.Observation
@@ -174,12 +203,12 @@ func judge(pods []*child, first *child, at time.Time, workload *WorkloadFailure)
 			continue
 		}
 		anchor := Anchor(p.Pod, at)
-		if len(pods) > 1 && anchor.After(at) {
+		if (len(pods) > 1 || workload != nil) && anchor.After(at) {
 			anchor = at
 		}
 		for _, o := range p.Observations {
 			// Tearing a gang down prints the clean-up code on innocent pods.
-			tornDown := o.Fault.Code == xidCleanup && o.Fault.Kind != gpufault.SXid && (p != first || p.deleted && len(pods) > 1)
+			tornDown := isCleanup(o.Fault) && len(pods) > 1 && (p != first || p.deleted || !p.failed)
 			if !tornDown && o.RelevantAt(anchor) {
 				seen = append(seen, sighting{o, p})
 			}
@@ -194,16 +223,18 @@ func judge(pods []*child, first *child, at time.Time, workload *WorkloadFailure)
 	attempt := Attempt{At: at, First: first.Pod, Culprit: first.Pod}
 	culprit, byUser := first, false
 	if chosen := gpufault.Choose(faults); chosen >= 0 {
-		culprit, byUser = seen[chosen].on, faults[chosen].WithDefaults().Severity == gpufault.SeverityUser
-		attempt.Culprit, attempt.Observation = culprit.Pod, &seen[chosen].Observation
+		if attempt.Observation = &seen[chosen].Observation; blames(attempt.Observation) {
+			culprit, byUser = seen[chosen].on, faults[chosen].WithDefaults().Severity == gpufault.SeverityUser
+			attempt.Culprit = culprit.Pod
+		}
 	}
 	if workload != nil && !endsWorkload(pods, at, workload) {
 		workload = nil
 	}
-	attempt.Base = baseOf(culprit, first, byUser, workload)
+	attempt.Base = baseOf(culprit, first, at, byUser, workload)
 	attempt.Verdict = gpufault.Classify(attempt.Base, faults)
 	for _, p := range pods {
-		if p != culprit && p.aliveAt(at, first) && (workload != nil || p.failed && !p.at.After(at.Add(gpufault.Lookback+gpufault.Lag))) {
+		if p != culprit && p.aliveAt(at, first) && (workload != nil || p.failedWith(at)) {
 			attempt.Peers = append(attempt.Peers, p.Pod)
 		}
 	}
@@ -213,19 +244,19 @@ func judge(pods []*child, first *child, at time.Time, workload *WorkloadFailure)
 // endsWorkload reports whether the failure at the given time was the last: the
 // workload failed soon after, and started no pod in between.
 func endsWorkload(pods []*child, at time.Time, workload *WorkloadFailure) bool {
-	return !workload.At.After(at.Add(gpufault.Lookback+gpufault.Lag)) &&
+	return !workload.At.After(at.Add(peerTimeout)) &&
 		!slices.ContainsFunc(pods, func(p *child) bool { return p.Pod.CreationTimestamp.After(at.Add(time.Second)) })
 }
 
 // baseOf picks the failure to classify. A workload's own codes are all specific,
 // so a user fault could never name the failure if it started from them.
-func baseOf(culprit, first *child, byUser bool, workload *WorkloadFailure) gpufault.Failure {
+func baseOf(culprit, first *child, at time.Time, byUser bool, workload *WorkloadFailure) gpufault.Failure {
 	switch {
 	case workload != nil && !byUser:
 		return workload.Failure
-	case culprit.failed && !culprit.deleted:
+	case culprit.failedWith(at) && !culprit.deleted:
 		return culprit.base
-	case workload != nil && (!first.failed || first.deleted):
+	case workload != nil && (!first.failedWith(at) || first.deleted):
 		generic := workload.Failure
 		generic.Code = "Error"
 		return generic
