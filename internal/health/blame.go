@@ -132,6 +132,8 @@ func (l *Ledger) Extend(now time.Time, holders func(kind gpufault.Kind, pci stri
 				if record = l.addPod(f, holder.Pod, now); record != nil {
 					record.Severity, change = severity, Changed
 				}
+			case severity == gpufault.SeverityCritical && record.Severity != severity:
+				record.Severity, change = severity, Changed
 			case f.Kernel != nil && now.Sub(record.LastSeen.Time) >= refreshEvery:
 				record.LastSeen, change = metav1.NewMicroTime(now), Changed
 			}

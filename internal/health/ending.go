@@ -67,6 +67,12 @@ func (l *Ledger) settleReboot(now time.Time) Change {
 	return change
 }
 
+// awaitsProof reports whether only a test may end the fault, now that its node
+// has rebooted.
+func (l *Ledger) awaitsProof(f *v1alpha1.Fault) bool {
+	return l.Policy.Prove && f.Kernel != nil && f.Kernel.BootID != l.Boot.ID
+}
+
 // RetireOld ends what a first start found in the log and need not act on: a GPU
 // that needed a reset over an hour ago has probably had one.
 func (l *Ledger) RetireOld(now time.Time) {
@@ -91,10 +97,17 @@ func (l *Ledger) ForgetEarlierBoots() {
 
 // endWhere moves the matching faults to history.
 func (l *Ledger) endWhere(now time.Time, cause v1alpha1.EndCause, match func(*v1alpha1.Fault) bool) Change {
+	// Every record of a storm comes through here, and seldom ends anything.
+	first := 0
+	for first < len(l.Status.Faults) && !match(&l.Status.Faults[first]) {
+		first++
+	}
+	if first == len(l.Status.Faults) {
+		return Unchanged
+	}
 	var active, ended []v1alpha1.Fault
-	for i := range l.Status.Faults {
-		f := l.Status.Faults[i]
-		if !match(&f) {
+	for i, f := range l.Status.Faults {
+		if !match(&l.Status.Faults[i]) {
 			active = append(active, f)
 			continue
 		}
@@ -103,9 +116,6 @@ func (l *Ledger) endWhere(now time.Time, cause v1alpha1.EndCause, match func(*v1
 			f.End.By, f.End.Reason = release.By, release.Reason
 		}
 		ended = append(ended, f)
-	}
-	if len(ended) == 0 {
-		return Unchanged
 	}
 	l.Status.Faults, l.Status.History = active, append(l.Status.History, ended...)
 	l.trimHistory()

@@ -34,8 +34,9 @@ func entry(f *v1alpha1.Fault, limit int, shortUUIDs bool) string {
 		}
 		parts = append(parts, e.Type+":"+e.Value)
 	}
-	if room := limit - len(strings.Join(parts, " ")) - 1; f.Message != "" && room > len("...") {
-		parts = append(parts, text.Clip(strings.Join(strings.Fields(f.Message), " "), room))
+	message := strings.Join(strings.Fields(f.Message), " ")
+	if room := limit - len(strings.Join(parts, " ")) - 1; message != "" && room > len("...") {
+		parts = append(parts, text.Clip(message, room))
 	}
 	parts = append(parts, "Recommended Action="+f.Action)
 	return strings.ReplaceAll(text.Printable(strings.Join(parts, " ")), ";", ".") + ";"
@@ -61,7 +62,9 @@ func ConditionMessage(faults []v1alpha1.Fault) string {
 			return message
 		}
 	}
-	// Half an entry could read as another fault, so cut between two.
-	message = message[:maxConditionMessage-len("...")]
-	return message[:strings.LastIndex(message, ";")+1] + "..."
+	// Half an entry could read as another fault, so cut between two if there are.
+	if end := strings.LastIndex(message[:maxConditionMessage-len("...")], ";"); end >= 0 {
+		return message[:end] + ";..."
+	}
+	return strings.ToValidUTF8(message[:maxConditionMessage-len(";...")], "") + ";..."
 }

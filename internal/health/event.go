@@ -42,6 +42,9 @@ func AsEvent(node string, f *v1alpha1.Fault) *datamodels.HealthEvent {
 		ProcessingStrategy:      datamodels.ProcessingStrategy_EXECUTE_REMEDIATION,
 		QuarantineOverrides:     &datamodels.BehaviourOverrides{Skip: f.SkipQuarantine},
 	}
+	if f.StoreOnly {
+		event.ProcessingStrategy = datamodels.ProcessingStrategy_STORE_ONLY
+	}
 	for _, e := range f.Entities {
 		event.EntitiesImpacted = append(event.EntitiesImpacted, &datamodels.Entity{EntityType: e.Type, EntityValue: e.Value})
 	}
@@ -96,7 +99,7 @@ const (
 // Raise adds an unhealthy event to a list of faults.
 func Raise(faults []v1alpha1.Fault, event *datamodels.HealthEvent, now time.Time) ([]v1alpha1.Fault, Change) {
 	raised := fromEvent(event, now)
-	i := slices.IndexFunc(faults, func(f v1alpha1.Fault) bool { return sameIdentity(&f, &raised) })
+	i := slices.IndexFunc(faults, func(f v1alpha1.Fault) bool { return f.Kernel == nil && sameIdentity(&f, &raised) })
 	if i < 0 {
 		return append(faults, raised), Changed
 	}

@@ -72,7 +72,7 @@ func raisings(status *v1alpha1.NodeHealthStatus, of *v1alpha1.KernelFault, now t
 func OnGPU(status *v1alpha1.NodeHealthStatus, of *v1alpha1.KernelFault, now time.Time) v1alpha1.Evidence {
 	workloads, namespaces := sets.New[string](), sets.New[string]()
 	for k, pod := range raisings(status, of, now) {
-		if k.PCI == of.PCI && (k.GPUUUID == of.GPUUUID || k.GPUUUID == "" || of.GPUUUID == "") {
+		if k.PCI == of.PCI && sameCard(k.GPUUUID, of.GPUUUID) {
 			workloads.Insert(FamilyKey(PodOf("", pod)))
 			namespaces.Insert(pod.Namespace)
 		}
@@ -124,7 +124,12 @@ func TimesHeld(status *v1alpha1.NodeHealthStatus, uuid string, since time.Time) 
 		if f.End == nil {
 			break
 		}
-		until = latest(until, f.End.At.Time)
+		end := f.End.At.Time
+		if f.End.Cause == v1alpha1.EndReleased {
+			// The record that closes a released episode begins another hold.
+			end = end.Add(-time.Nanosecond)
+		}
+		until = latest(until, end)
 	}
 	return count
 }

@@ -14,7 +14,7 @@ import (
 func (l *Ledger) SetGPUs(listed []v1alpha1.GPU, driver string) Change {
 	var merged []v1alpha1.GPU
 	for _, gpu := range listed[:min(len(listed), maxGPUs)] {
-		if old := l.GPU(gpu.PCI); old != nil && (gpu.UUID == "" || old.UUID == "" || gpu.UUID == old.UUID) {
+		if old := l.GPU(gpu.PCI); old != nil && sameCard(gpu.UUID, old.UUID) {
 			gpu.UUID, gpu.Model, gpu.Serial = cmp.Or(gpu.UUID, old.UUID), cmp.Or(gpu.Model, old.Model), old.Serial
 			gpu.Index = cmp.Or(gpu.Index, old.Index)
 		}
@@ -71,6 +71,11 @@ func (l *Ledger) GPU(pci string) *v1alpha1.GPU {
 		}
 	}
 	return nil
+}
+
+// sameCard reports whether two UUIDs at one address may be of one card.
+func sameCard(a, b string) bool {
+	return a == b || a == "" || b == ""
 }
 
 func (l *Ledger) describeFaults() {

@@ -41,7 +41,7 @@ func (l *Ledger) Observe(s Sighting, scene Scene) Change {
 	assessment := Assess(s.Line)
 	if assessment.Recovered {
 		return l.endWhere(s.At, v1alpha1.EndRecovered, func(f *v1alpha1.Fault) bool {
-			return f.Kernel != nil && f.Kernel.PCI == s.Line.PCI && f.Kernel.Remedy == v1alpha1.RemedyReset
+			return f.Kernel != nil && f.Kernel.PCI == s.Line.PCI && f.Kernel.Remedy == v1alpha1.RemedyReset && !l.awaitsProof(f)
 		})
 	}
 	cause := l.causeOf(s, assessment)
@@ -58,7 +58,10 @@ func (l *Ledger) Observe(s Sighting, scene Scene) Change {
 	echo := s.Line.Echo && f.Count > 0 && s.At.Sub(f.LastSeen.Time) < time.Second
 	if !echo {
 		f.Count++
-		l.Policy.Occurred(k, s.At)
+		// The occurrences that made a hold must still show it after a restart.
+		if !f.Fatal {
+			l.Policy.Occurred(k, s.At)
+		}
 	}
 	f.LastSeen, k.Cause = metav1.NewMicroTime(latest(f.LastSeen.Time, s.At)), cause
 	if needs := Stronger(k.Needs, assessment.Needs); needs != k.Needs && !assessment.Assumed {
@@ -70,6 +73,7 @@ func (l *Ledger) Observe(s Sighting, scene Scene) Change {
 	// A repeat can only tip a fault into a hold by its count.
 	if change == Changed || len(k.Recent) > 0 && !f.Fatal {
 		change = max(change, l.judge(f, s.At))
+		change = max(change, l.supersede(f, s))
 	}
 	return change
 }
@@ -85,14 +89,15 @@ func (l *Ledger) Attribute(s Sighting, scene Scene) Change {
 		return Unchanged
 	}
 	l.judge(f, s.At)
+	l.supersede(f, s)
 	return Changed
 }
 
 // causeOf returns the hardware fault that began the sighting's incident, if any.
 func (l *Ledger) causeOf(s Sighting, a Assessment) string {
 	var first *v1alpha1.Fault
-	for i := range l.Status.Faults {
-		f := &l.Status.Faults[i]
+	// History counts, since a GPU can recover before its clean-up is printed.
+	for f := range AllFaults(&l.Status) {
 		if k := f.Kernel; k != nil && k.PCI == s.Line.PCI && k.BootID == l.Boot.ID && k.Cause != "" &&
 			s.At.Sub(f.LastSeen.Time) <= IncidentGap && (first == nil || f.FirstSeen.Before(&first.FirstSeen)) {
 			first = f
@@ -111,10 +116,11 @@ func (l *Ledger) causeOf(s Sighting, a Assessment) string {
 	return ""
 }
 
+// find returns the line's active episode in this boot, or nil.
 func (l *Ledger) find(line kernellog.Line) *v1alpha1.Fault {
 	for i := range l.Status.Faults {
-		if isOf(&l.Status.Faults[i], line) {
-			return &l.Status.Faults[i]
+		if f := &l.Status.Faults[i]; isOf(f, line) && f.Kernel.BootID == l.Boot.ID {
+			return f
 		}
 	}
 	return nil
@@ -127,24 +133,37 @@ func isOf(f *v1alpha1.Fault, line kernellog.Line) bool {
 // continued returns the episode that a sighting repeats. If that episode is
 // over, it is moved to history and there is none.
 func (l *Ledger) continued(s Sighting) *v1alpha1.Fault {
-	f := l.find(s.Line)
-	if f == nil {
-		return nil
+	l.endWhere(s.At, v1alpha1.EndReleased, func(f *v1alpha1.Fault) bool {
+		if !isOf(f, s.Line) {
+			return false
+		}
+		release := ReleaseOf(l.Releases, f.Episode)
+		return release != nil && (!s.Replayed || s.At.After(release.At.Time) || f.Kernel.BootID != l.Boot.ID)
+	})
+	l.endWhere(s.At, v1alpha1.EndExpired, func(f *v1alpha1.Fault) bool {
+		return isOf(f, s.Line) && !f.Fatal && (f.Kernel.BootID != l.Boot.ID || expired(f, s.At))
+	})
+	return l.find(s.Line)
+}
+
+// supersede lets a fault that holds its node take over from its like of an
+// earlier boot. One that holds nothing must not, or it would free the node
+// unchecked. It may move f.
+func (l *Ledger) supersede(f *v1alpha1.Fault, s Sighting) Change {
+	if !f.Fatal {
+		return Unchanged
 	}
-	release := ReleaseOf(l.Releases, f.Episode)
-	var cause v1alpha1.EndCause
-	switch {
-	case release != nil && (!s.Replayed || s.At.After(release.At.Time) || f.Kernel.BootID != l.Boot.ID):
-		cause = v1alpha1.EndReleased
-	case f.Fatal && f.Kernel.BootID != l.Boot.ID:
-		cause = v1alpha1.EndRecurred
-	case f.Kernel.BootID != l.Boot.ID || expired(f, s.At):
-		cause = v1alpha1.EndExpired
-	default:
-		return f
+	uuid := f.Kernel.GPUUUID
+	earlier := func(old *v1alpha1.Fault) bool {
+		return isOf(old, s.Line) && old.Kernel.BootID != l.Boot.ID && sameCard(old.Kernel.GPUUUID, uuid)
 	}
-	l.endWhere(s.At, cause, func(f *v1alpha1.Fault) bool { return isOf(f, s.Line) })
-	return nil
+	for i := range l.Status.Faults {
+		if old := &l.Status.Faults[i]; earlier(old) && old.Kernel.Remedy == v1alpha1.RemedyReplace {
+			f.Kernel.Remedy = v1alpha1.RemedyReplace
+			syncKernel(f)
+		}
+	}
+	return l.endWhere(s.At, v1alpha1.EndRecurred, earlier)
 }
 
 // open starts an episode, or returns nil if there is no room for it.
@@ -163,9 +182,6 @@ func (l *Ledger) open(s Sighting, a Assessment) *v1alpha1.Fault {
 		}
 		if !old.Fatal {
 			k.Recent = slices.Clone(old.Kernel.Recent)
-		}
-		if old.End.Cause == v1alpha1.EndRecurred && old.Kernel.Remedy == v1alpha1.RemedyReplace {
-			k.Remedy = v1alpha1.RemedyReplace
 		}
 		break
 	}

@@ -46,7 +46,7 @@ func (l *Ledger) report(event *datamodels.HealthEvent, now time.Time) Change {
 		l.Status.Checks, change = append(l.Status.Checks, event.GetCheckName()), Changed
 	}
 	if event.GetIsHealthy() {
-		return max(change, l.endWhere(now, v1alpha1.EndRecovered, func(f *v1alpha1.Fault) bool { return Clears(event, f) }))
+		return max(change, l.endWhere(now, v1alpha1.EndRecovered, func(f *v1alpha1.Fault) bool { return Clears(event, f) && !l.awaitsProof(f) }))
 	}
 	var raised Change
 	l.Status.Faults, raised = Raise(l.Status.Faults, event, now)

@@ -1,0 +1,109 @@
+package health_test
+
+import (
+	"testing"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+)
+
+func TestWhoIsMarked(t *testing.T) {
+	alone, shared := held("a/1"), held("a/1", "b/1")
+	owned := health.Scene{Holders: shared.Holders, Owner: pod("b/1")}
+	mig := health.Scene{Holders: []health.Holder{{Pod: *pod("a/1"), Elsewhere: true}, {Pod: *pod("b/1")}}}
+	on := func(code int, scene health.Scene) func(*node) {
+		return func(n *node) { n.log(xidLine(0, code, "x"), scene) }
+	}
+	stories{
+		"hardware marks all, and tells only the owner its pid": {on(79, owned), list{"79 a/1 critical", "79 b/1 critical pid=42"}},
+		"hardware marks every MIG instance":                    {on(79, mig), list{"79 a/1 critical", "79 b/1 critical"}},
+		"an SXid marks all": {
+			func(n *node) { n.log(sxidLine(22013, "Non-fatal, x"), shared) }, list{"22013 a/1 critical", "22013 b/1 critical"},
+		},
+		"a contained fault marks the owner":   {on(94, owned), list{"94 b/1 critical pid=42"}},
+		"or else every holder":                {on(94, shared), list{"94 a/1 critical", "94 b/1 critical"}},
+		"a warning is told to all":            {on(92, shared), list{"92 a/1 warn", "92 b/1 warn"}},
+		"a user fault marks the owner":        {on(31, owned), list{"31 b/1 user pid=42"}},
+		"or else the only holder":             {on(31, alone), list{"31 a/1 user"}},
+		"or the only one in its MIG instance": {on(31, mig), list{"31 b/1 user"}},
+		"but nobody on a shared GPU":          {on(31, shared), nil},
+		"nor for a process outside any pod":   {on(31, health.Scene{Holders: alone.Holders, Outsider: true}), nil},
+		"nor if the GPU may be shared":        {on(31, health.Scene{Holders: alone.Holders, Unsure: true}), nil},
+		"a fatal line raises a pod's warning": {
+			func(n *node) { n.log(xidLine(0, 145, nonfatal), alone); n.log(xidLine(0, 145, fatal), alone) }, list{"145 a/1 critical"},
+		},
+		"a later pod is marked only by a lasting fault": {
+			func(n *node) { n.xid(79); n.xid(94); n.xid(92); n.log(xidLine(1, 48, "x"), held()); n.extend("a/1") }, list{"79 a/1 critical"},
+		},
+		"even if it first saw a milder line": {
+			func(n *node) { n.says(145, fatal); n.log(xidLine(0, 145, nonfatal), alone); n.extend("a/1") }, list{"145 a/1 critical"},
+		},
+		"or the taint was lifted by hand": {func(n *node) { n.xid(79); n.release(true); n.extend("a/1") }, list{"79 a/1 critical"}},
+		"but not after a release":         {func(n *node) { n.xid(79); n.release(false); n.extend("a/1") }, nil},
+		"nor after a reboot":              {func(n *node) { n.xid(79); n.reboot("a"); n.extend("a/1") }, nil},
+	}.run(t, health.Policy{}, (*node).marks)
+}
+
+func TestConsequencesAreNotBlamed(t *testing.T) {
+	stories{
+		"within a minute of a hardware fault": {func(n *node) { n.xid(62); n.wait(minute); n.xid(45, "a/1"); n.xid(31, "a/1") }, nil},
+		"or of another consequence":           {func(n *node) { n.xid(63); n.wait(minute); n.xid(45); n.wait(minute); n.xid(13, "a/1") }, nil},
+		"even if the GPU has since recovered": {func(n *node) { n.xid(119); n.says(154, toNone); n.wait(second); n.xid(45, "a/1") }, nil},
+		"or if the driver names the cause":    {func(n *node) { n.log(xidLine(0, 45, "Ch 00000001 caused by previous Xid 149"), held("a/1")) }, nil},
+		"or if the pod is found later": {func(n *node) {
+			n.xid(62)
+			s := n.sighting(xidLine(0, 45, "x"))
+			n.Observe(s, held())
+			n.Attribute(s, held("a/1"))
+		}, nil},
+		"a longer pause ends the incident": {func(n *node) { n.xid(62); n.xid(31); n.wait(61 * second); n.xid(31, "a/1") }, list{"31 a/1 user"}},
+		"another GPU has its own":          {func(n *node) { n.xid(62); n.log(xidLine(1, 31, "x"), held("a/1")) }, list{"31 a/1 user"}},
+		"a warning suppresses nothing":     {func(n *node) { n.xid(92); n.says(145, nonfatal); n.xid(31, "a/1") }, list{"31 a/1 user"}},
+		"a lone clean-up is recorded":      {func(n *node) { n.xid(45, "a/1") }, list{"45 a/1 user"}},
+	}.run(t, health.Policy{}, (*node).marks)
+}
+
+func TestLastingFaultIsRefreshedEveryTenMinutes(t *testing.T) {
+	n := newNode(health.Policy{})
+	n.xid(79, "a/1")
+	n.wait(10*minute - second)
+	same(t, "change before", health.Unchanged, n.extend("a/1"))
+	n.wait(second)
+	same(t, "change at ten minutes", health.Changed, n.extend("a/1"))
+	same(t, "last seen", n.now, n.Status.Faults[0].Pods[0].LastSeen.Time)
+}
+
+func TestPodRecordStopsAtThePodsEnd(t *testing.T) {
+	n := newNode(health.Policy{})
+	n.xid(79, "a/1")
+	then := n.now
+	n.NoteEnds(func(types.UID) (time.Time, bool) { return then, true })
+	n.wait(hour)
+	n.xid(79, "a/1")
+	f := n.Status.Faults[0]
+	same(t, "pods", []v1alpha1.FaultPod{{
+		Namespace: "a", Name: "1", UID: "a/1", Ended: new(metav1.NewTime(then)), Succeeded: true, Severity: gpufault.SeverityCritical,
+		Raised: true, Count: 1, FirstSeen: metav1.NewMicroTime(then), LastSeen: metav1.NewMicroTime(then),
+	}}, f.Pods)
+	same(t, "the pod's Event", "[gpu-health] [CRITICAL] Xid 79 (GPU has fallen off the bus) on GPU 0 GPU-a. xid=79 severity=critical gpu_uuid=GPU-a gpu_index=0 pci=0000:00:00.0 node=n",
+		health.OnPod("n", f.Kernel, &f.Pods[0]).Message())
+}
+
+func TestEvidence(t *testing.T) {
+	n := newNode(health.Policy{})
+	for _, id := range []string{"a/1", "a/2", "b/1"} {
+		n.xid(31, id)
+	}
+	n.xid(13, "c/1")
+	n.log(xidLine(1, 31, "x"), held("b/1"))
+	f := &n.Status.Faults[0]
+	nodes := []v1alpha1.NodeHealth{{ObjectMeta: metav1.ObjectMeta{Name: "m"}, Status: n.Status}, {ObjectMeta: metav1.ObjectMeta{Name: "n"}, Status: n.Status}}
+	same(t, "OnGPU()", v1alpha1.Evidence{GPUWorkloads: 3, GPUNamespaces: 2}, health.OnGPU(&n.Status, f.Kernel, n.now))
+	same(t, "WorkloadGPUs()", 4, health.WorkloadGPUs(nodes, health.LastRaiser(f), f.Kernel, n.now))
+	same(t, "WorkloadGPUs() two days on", 0, health.WorkloadGPUs(nodes, health.LastRaiser(f), f.Kernel, n.now.Add(2*day)))
+}

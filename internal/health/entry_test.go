@@ -1,0 +1,78 @@
+package health_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+)
+
+func TestConditionMessage(t *testing.T) {
+	const action = " Recommended Action=NONE;"
+	type faults = []v1alpha1.Fault
+	fault := func(message string, codes ...string) v1alpha1.Fault {
+		return v1alpha1.Fault{Codes: codes, Entities: []v1alpha1.Entity{{Type: "GPU_UUID", Value: "GPU-12345678-abcd"}}, Message: message, Action: "NONE"}
+	}
+	const uuid = " GPU_UUID:GPU-12345678-abcd"
+	long := strings.Repeat("x", 2000)
+	many := func(n int) (all faults) {
+		for i := range n {
+			all = append(all, fault(long, fmt.Sprint(10+i)))
+		}
+		return all
+	}
+	each := func(n int, rest string) (text string) {
+		for i := range n {
+			text += fmt.Sprint("ErrorCode:", 10+i, rest, action)
+		}
+		return text
+	}
+	for name, tc := range map[string]struct {
+		in   faults
+		want string
+	}{
+		"no faults":                       {nil, "No Health Failures"},
+		"codes, entities, text, action":   {faults{fault("it broke", "A", "B")}, "ErrorCode:A ErrorCode:B" + uuid + " it broke" + action},
+		"entries are joined by nothing":   {faults{fault("", "10"), fault("", "11")}, each(2, uuid)},
+		"blank text is no text":           {faults{fault(" \n", "10")}, each(1, uuid)},
+		"text cannot start another entry": {faults{fault("a;\nb\x1b", "10")}, each(1, uuid+` a. b\x1b`)},
+		"other text is no other entry":    {faults{fault("one", "10"), fault("two", "10")}, each(1, uuid+" one")},
+		"exactly 1024 bytes fit":          {faults{fault(long[:959], "10")}, each(1, uuid+" "+long[:959])},
+		"first the text is cut":           {faults{fault(long[:960], "10")}, each(1, uuid+" "+long[:29]+"...")},
+		"then it goes, and UUIDs shrink":  {many(17), each(17, " GPU_UUID:GPU-1234...")},
+		"then entries go":                 {many(40), each(17, " GPU_UUID:GPU-1234...") + "..."},
+		"but never the only one":          {faults{fault("", long)}, "ErrorCode:" + long[:1010] + ";..."},
+	} {
+		t.Run(name, func(t *testing.T) { same(t, "ConditionMessage()", tc.want, health.ConditionMessage(tc.in)) })
+	}
+}
+
+func TestConditionMessageAlwaysFits(t *testing.T) {
+	word := rapid.StringN(0, 400, -1)
+	fault := rapid.Custom(func(t *rapid.T) v1alpha1.Fault {
+		return v1alpha1.Fault{Codes: rapid.SliceOfN(word, 0, 20).Draw(t, "codes"), Message: word.Draw(t, "message"), Action: "NONE"}
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		got := health.ConditionMessage(rapid.SliceOfN(fault, 1, 30).Draw(t, "faults"))
+		if len(got) > 1024 || !utf8.ValidString(got) || !strings.HasSuffix(strings.TrimSuffix(got, "..."), ";") {
+			t.Errorf("ConditionMessage() = %d bytes: %q", len(got), got)
+		}
+	})
+}
+
+func TestNodeIsToldNoProcess(t *testing.T) {
+	n := newNode(health.Policy{})
+	n.log(xidLine(0, 151, "x"), health.Scene{Holders: held("a/1").Holders, Owner: pod("a/1")})
+	n.log(sxidLine(20034, "Fatal, Link 30"), held())
+	same(t, "ConditionMessage()",
+		"ErrorCode:151 PCI:0000:00:00 GPU_UUID:GPU-a Key rotation Error Recommended Action=RESTART_VM;"+
+			"ErrorCode:20034 PCI:0000:c1:00.0 LTSSM Fault Up Recommended Action=COMPONENT_RESET;",
+		health.ConditionMessage(n.Status.Faults))
+	same(t, "Describe()", list{"Xid 151 (Key rotation Error) on GPU 0", "SXid 20034 (LTSSM Fault Up) on NVSwitch 0000:c1:00.0"},
+		list{health.Describe(&n.Status.Faults[0]), health.Describe(&n.Status.Faults[1])})
+}
