@@ -112,7 +112,8 @@ type Category struct {
 	Variant string `yaml:"variant" json:"variant"`
 }
 
-// Default returns the configuration of an empty file.
+// Default returns the configuration of a file that sets nothing but its version
+// and kind.
 func Default() *Config {
 	c := defaults()
 	if problems := c.complete(); len(problems) > 0 {

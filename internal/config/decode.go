@@ -56,13 +56,18 @@ func (d *decoder) decode(node *yaml.Node, into reflect.Value, path string) {
 	case reflect.Slice:
 		d.decodeList(node, into, path)
 	default:
-		// The library would round 2.5 down.
-		fraction := into.Kind() == reflect.Int && node.ShortTag() != "!!int"
-		if node.Kind != yaml.ScalarNode || fraction || node.Decode(into.Addr().Interface()) != nil {
-			want := map[reflect.Kind]string{reflect.Bool: "true or false", reflect.Int: "a whole number", reflect.String: "text"}
+		misread := into.Kind() == reflect.Int && !plainInteger(node.Value)
+		if node.Kind != yaml.ScalarNode || misread || node.Decode(into.Addr().Interface()) != nil {
+			want := map[reflect.Kind]string{reflect.Bool: "true or false", reflect.Int: "a whole number, with no leading zero", reflect.String: "text"}
 			d.fail(node, path, "want "+want[into.Kind()])
 		}
 	}
+}
+
+// plainInteger refuses what the library would misread: 2.5 as 2, and 062 as 50.
+func plainInteger(text string) bool {
+	n, err := strconv.Atoi(text)
+	return err == nil && strconv.Itoa(n) == text
 }
 
 func (d *decoder) decodeList(node *yaml.Node, into reflect.Value, path string) {
