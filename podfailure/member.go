@@ -9,7 +9,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 )
 
-// GangAnnotation, set to "true" on a Job, says that its pods fail together.
+// GangAnnotation is set to "true" on a Job whose pods fail together.
 const GangAnnotation = "gpuwarden.io/gang"
 
 // Owner is one link in the chain of a pod's controllers.
