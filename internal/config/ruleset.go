@@ -64,12 +64,12 @@ func defaultRulesets() []Ruleset {
 	const (
 		kernel        = "event.agent == '" + v1alpha1.SourceKernel + "'"
 		certification = "event.agent == '" + v1alpha1.SourceCertification + "'"
-		reset         = "event.recommendedAction == RecommendedAction.COMPONENT_RESET"
+		lost          = "('79' in event.errorCode || event.recommendedAction in [RecommendedAction.RESTART_BM, RecommendedAction.RESTART_VM])"
 	)
 	gpuFault := &Taint{Key: v1alpha1.TaintGPUFault, Value: "true"}
 	return []Ruleset{
-		{Name: "gpu-lost", Match: "event.isFatal && " + kernel + " && !(" + reset + ")", Taint: gpuFault},
-		{Name: "gpu-reset", Match: "event.isFatal && " + kernel + " && " + reset, Taint: gpuFault},
+		{Name: "gpu-lost", Match: "event.isFatal && " + kernel + " && " + lost, Taint: gpuFault},
+		{Name: "gpu-reset", Match: "event.isFatal && " + kernel + " && !" + lost, Taint: gpuFault},
 		{
 			Name: "certification", Match: "event.isFatal && " + certification,
 			Taint: &Taint{Key: v1alpha1.TaintCertification, Value: "true"}, MaxNodes: &MaxNodes{N: 50, Percent: true},

@@ -92,6 +92,10 @@ func (j *Judge) read(ctx context.Context, namespace string, owner podfailure.Own
 
 func newFinding(g *Group, attempt podfailure.Attempt) Finding {
 	culprit := g.find(attempt.Culprit)
+	// A Verdict has one node, so it can only carry a warning of its own pod.
+	if o := attempt.Observation; o != nil && o.Pod != culprit.Pod.Name {
+		attempt.Observation = nil
+	}
 	spec := v1alpha1.VerdictSpec{
 		Workload: g.Workload, Owners: culprit.Owners, Family: podfailure.Family(culprit.Pod), Attempt: g.Attempt,
 		FailedAt: metav1.NewTime(attempt.At.Truncate(time.Second)),

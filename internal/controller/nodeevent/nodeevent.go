@@ -77,7 +77,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 // post writes the Event in NVSentinel's form, where the type is the check's name.
 func (r *reconciler) post(ctx context.Context, node string, f v1alpha1.Fault) error {
 	event := kube.NodeEvent(node, f.Episode, f.FirstSeen.Time)
-	event.Type, event.Reason, event.Message = f.Check, f.Check+"IsNotHealthy", health.Entry(new(health.ForNode(f)))
+	event.Type, event.Reason, event.Message = f.Check, f.Check+"IsNotHealthy", health.ConditionMessage([]v1alpha1.Fault{health.ForNode(f)})
 	event.Source.Component, event.ReportingController = f.Source, f.Source
 	event.Count, event.LastTimestamp = int32(min(f.Count, 1<<30)), metav1.NewTime(f.LastSeen.Time)
 	err := r.Live.Create(ctx, event.DeepCopy())
