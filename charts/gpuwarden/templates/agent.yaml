@@ -1,0 +1,64 @@
+{{- $self := dict "root" . "component" "agent" }}
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: gpuwarden-agent
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "gpuwarden.labels" . | nindent 4 }}
+    app.kubernetes.io/component: agent
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: gpuwarden, app.kubernetes.io/component: agent}
+  updateStrategy:
+    rollingUpdate: {maxUnavailable: 10%}
+  template:
+    metadata: {{- include "gpuwarden.podMetadata" $self | nindent 6 }}
+    spec:
+      {{- include "gpuwarden.podSpec" $self | nindent 6 }}
+      tolerations:
+        - operator: Exists
+      containers:
+        - {{- include "gpuwarden.container" $self | nindent 10 }}
+          args:
+            - agent
+            - --node-name=$(NODE_NAME)
+            - --config=/etc/gpuwarden/config.yaml
+            - --kmsg=/host/kmsg
+            - --host-proc=/host/proc
+            - --pod-resources-socket=/host/pod-resources/kubelet.sock
+            - --health-socket={{ with .Values.agent.healthSocket }}/host/health/{{ base . }}{{ end }}
+          env:
+            - name: NODE_NAME
+              valueFrom:
+                fieldRef: {fieldPath: spec.nodeName}
+            # NVIDIA's container runtime then leaves the agent alone, even with the driver down.
+            - {name: NVIDIA_VISIBLE_DEVICES, value: void}
+            - {{- include "gpuwarden.memoryLimit" . | nindent 14 }}
+          securityContext:
+            # No capability gives a container access to the /dev/kmsg device.
+            privileged: true
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+          volumeMounts:
+            - {name: config, mountPath: /etc/gpuwarden, readOnly: true}
+            - {name: kmsg, mountPath: /host/kmsg, readOnly: true}
+            - {name: proc, mountPath: /host/proc, readOnly: true}
+            - {name: pod-resources, mountPath: /host/pod-resources, readOnly: true}
+            {{- if .Values.agent.healthSocket }}
+            - {name: health, mountPath: /host/health}
+            {{- end }}
+      volumes:
+        - name: config
+          configMap: {name: gpuwarden}
+        - name: kmsg
+          hostPath: {path: /dev/kmsg, type: CharDevice}
+        - name: proc
+          hostPath: {path: /proc, type: Directory}
+        # The directory, because the kubelet makes a new socket each time it starts.
+        - name: pod-resources
+          hostPath: {path: {{ quote .Values.agent.podResourcesDir }}}
+        {{- with .Values.agent.healthSocket }}
+        - name: health
+          hostPath: {path: {{ dir . | quote }}, type: DirectoryOrCreate}
+        {{- end }}

@@ -1,0 +1,28 @@
+# A kubelet may edit its own Node, and could otherwise release it.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: gpuwarden-nodes
+  labels: {{- include "gpuwarden.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - {apiGroups: [""], apiVersions: [v1], resources: [nodes, nodes/status], operations: [CREATE, UPDATE]}
+  matchConditions:
+    - name: kubelet
+      expression: "'system:nodes' in request.userInfo.?groups.orValue([])"
+  variables:
+    - name: before
+      expression: "oldObject == null ? dyn({}) : oldObject.metadata"
+  validations:
+    - expression: >-
+        ['gpuwarden.io/holds', 'gpuwarden.io/certifications', 'nvsentinel.dgxc.nvidia.com/nvcre-cert-failures-details'].all(k,
+          object.metadata.?annotations[?k].orValue('') == variables.before.?annotations[?k].orValue(''))
+      message: a kubelet may not change gpuwarden's annotations
+    - expression: >-
+        ['nvsentinel.dgxc.nvidia.com/managed', 'k8saas.nvidia.com/ManagedByNVSentinel'].all(k,
+          (object.metadata.?labels[?k].orValue('') == 'false') == (variables.before.?labels[?k].orValue('') == 'false'))
+      message: a kubelet may not opt its node in or out of holds; set the label through the API server
+---
+{{ include "gpuwarden.policyBinding" (dict "root" . "name" "gpuwarden-nodes") }}

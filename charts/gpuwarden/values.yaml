@@ -1,0 +1,72 @@
+image:
+  # -- Where you pushed the image that `make dist` builds.
+  repository: gpuwarden
+  # -- The image's tag. Empty is the chart's appVersion.
+  tag: ""
+  # -- When to pull the image.
+  pullPolicy: IfNotPresent
+  # -- Names of Secrets to pull the image with.
+  pullSecrets: []
+
+# -- The config file, without its apiVersion and kind. See configuration.md.
+config: {}
+
+global:
+  nvcreCertificationMonitor:
+    # -- Whether failed Certifications hold nodes.
+    enabled: true
+
+nvcre-certification-monitor:
+  # -- How often every result is read again. Empty is 15m.
+  resyncInterval: ""
+  # -- Which rows of a Certification are failures, each with a name and a CEL match. Empty is the default policy.
+  policies: []
+
+connector:
+  # -- The socket of an NVSentinel connector on the host, such as /var/run/nvsentinel/nvsentinel.sock. If set, certification failures go there.
+  socket: ""
+  # -- The audience of the token sent to the connector.
+  audience: platform-connector.nvsentinel.nvidia.com
+
+# -- Other users that may write GPU fault Events, such as system:serviceaccount:flyte:gpu-health.
+eventEmitters: []
+
+agent:
+  # -- The nodes to run on. Choose a label that does not depend on the driver.
+  nodeSelector:
+    kubernetes.io/os: linux
+  # -- The agent's affinity.
+  affinity: {}
+  # -- The kubelet's pod-resources directory on the host.
+  podResourcesDir: /var/lib/kubelet/pod-resources
+  # -- Where on the host to take other monitors' health events. Empty turns that off.
+  healthSocket: /var/run/gpuwarden/health.sock
+  # -- The agent's requests and limits.
+  resources:
+    requests: {cpu: 10m, memory: 64Mi}
+    limits: {memory: 128Mi}
+  # -- The agent's priority class. Empty is one that the chart creates.
+  priorityClassName: ""
+
+controller:
+  # -- How many controllers to run. One leads. Set 0 before `gpuwarden cleanup`.
+  replicas: 2
+  # -- The nodes to run on.
+  nodeSelector:
+    kubernetes.io/os: linux
+  # -- The controller's affinity.
+  affinity: {}
+  # -- The taints that the controller tolerates.
+  tolerations: []
+  # -- The controller's requests and limits.
+  resources:
+    requests: {cpu: 100m, memory: 256Mi}
+    limits: {memory: 1Gi}
+  # -- The controller's priority class. Empty is one that the chart creates.
+  priorityClassName: ""
+
+monitoring:
+  # -- Whether to create a PodMonitor and a PrometheusRule. It needs the Prometheus Operator.
+  enabled: false
+  # -- Labels for those two objects, so that your Prometheus selects them.
+  labels: {}
