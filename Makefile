@@ -1,0 +1,104 @@
+# Tools are built from pinned Go modules, once, into a cache outside the checkout.
+# A folder's name holds a checksum of its sources, so a new pin builds anew.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/gpuwarden
+pinned = $(CACHE)/$(1)-$(shell cat $(2) | cksum | cut -d' ' -f1)
+
+PLANE   := $(call pinned,controlplane,test/controlplane/go.mod test/controlplane/main.go)
+TOOLS   := $(call pinned,tools,tools/go.mod tools/protogen/main.go tools/pytorch/go.mod tools/pytorch/main.go)
+LINT_VERSION := 2.12.2
+GOLANGCI_LINT ?= $(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint
+
+# Name a folder with etcd, kube-apiserver, kube-scheduler and kube-controller-manager
+# to test against another Kubernetes version.
+GPUWARDEN_CONTROL_PLANE ?= $(PLANE)
+export GPUWARDEN_CONTROL_PLANE
+export GPUWARDEN_TOOLS := $(TOOLS)
+export CGO_ENABLED := 0
+
+CLUSTER := $(GPUWARDEN_CONTROL_PLANE)/kube-apiserver $(TOOLS)/helm $(TOOLS)/jobset
+VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/gpuwarden/Chart.yaml)
+LDFLAGS := -s -w -X github.com/gpuwarden/gpuwarden/internal/cli.version=v$(VERSION)
+
+.PHONY: help build demo test lint generate verify env
+
+help: ## List the targets
+	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+build: ## Build bin/gpuwarden
+	go build -ldflags '$(LDFLAGS)' -o bin/gpuwarden ./cmd/gpuwarden
+
+demo: build $(CLUSTER) ## Tell the story on a local cluster; KEEP=1 leaves it up to explore
+	@go build -o bin/demo ./test/demo
+	@GPUWARDEN_BINARY=$(CURDIR)/bin/gpuwarden bin/demo $(if $(KEEP),-keep) $(DEMOFLAGS)
+
+# The race detector needs cgo, and so a C compiler. Without one the tests still run.
+RACE ?= $(if $(shell command -v $(shell go env CC)),-race)
+PACKAGES ?= ./...
+
+test: $(CLUSTER) $(TOOLS)/pytorch $(TOOLS)/crds ## Run all tests; PACKAGES and TESTFLAGS narrow them
+	CGO_ENABLED=$(if $(RACE),1,0) go build $(RACE) -o bin/test/gpuwarden ./cmd/gpuwarden
+	GPUWARDEN_BINARY=$(CURDIR)/bin/test/gpuwarden CGO_ENABLED=$(if $(RACE),1,0) \
+		go test $(RACE) -count=1 -p 1 -timeout 45m $(TESTFLAGS) $(PACKAGES)
+
+env: ## Print the variables that let plain go test reach a local cluster
+	@echo export GPUWARDEN_CONTROL_PLANE=$(GPUWARDEN_CONTROL_PLANE) GPUWARDEN_TOOLS=$(TOOLS) GPUWARDEN_BINARY=$(CURDIR)/bin/gpuwarden
+
+lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on every module
+	for module in . tools tools/pytorch test/controlplane; do \
+		(cd $$module && go vet ./... && $(GOLANGCI_LINT) run --config $(CURDIR)/.golangci.yml ./...) || exit 1; \
+	done
+
+generate: $(addprefix $(TOOLS)/,controller-gen protogen protoc-gen-go protoc-gen-go-grpc) ## Regenerate code, CRDs and reference pages
+	$(TOOLS)/protogen -plugin $(TOOLS)/protoc-gen-go -plugin $(TOOLS)/protoc-gen-go-grpc \
+		gpufault/gpufaultpb/gpufault.proto internal/nvsentinel/datamodels/health_event.proto
+	$(TOOLS)/controller-gen object crd paths=./api/... output:crd:dir=charts/gpuwarden/crds
+	go generate ./...
+
+verify: ## Fail if generated files or go.mod are not current
+	@before=$$(git ls-files -co --exclude-standard | xargs cksum); $(MAKE) generate && go mod tidy -diff && \
+		[ "$$before" = "$$(git ls-files -co --exclude-standard | xargs cksum)" ] || \
+		{ git status --short; echo "Run 'make generate' and 'go mod tidy', and commit the result." >&2; exit 1; }
+
+$(PLANE)/kube-apiserver:
+	@echo "Building etcd and Kubernetes from source, once. This takes minutes: about 17 on 2 cores."
+	cd test/controlplane && version=$$(go list -m -f '{{.Version}}' k8s.io/kubernetes) && \
+		go build -o $(PLANE)/controlplane -ldflags "-s -w -X k8s.io/component-base/version.gitVersion=$$version" .
+	for name in etcd kube-controller-manager kube-scheduler kube-apiserver; do ln -sf controlplane $(PLANE)/$$name; done
+
+$(TOOLS)/helm:               package := helm.sh/helm/v4/cmd/helm
+$(TOOLS)/jobset:             package := sigs.k8s.io/jobset
+$(TOOLS)/controller-gen:     package := sigs.k8s.io/controller-tools/cmd/controller-gen
+$(TOOLS)/protoc-gen-go:      package := google.golang.org/protobuf/cmd/protoc-gen-go
+$(TOOLS)/protoc-gen-go-grpc: package := google.golang.org/grpc/cmd/protoc-gen-go-grpc
+$(TOOLS)/protogen:           package := ./protogen
+$(addprefix $(TOOLS)/,helm jobset controller-gen protoc-gen-go protoc-gen-go-grpc protogen):
+	@echo "Building $(@F), once."
+	cd tools && go build -o $@ $(package)
+
+$(TOOLS)/jobset: | $(TOOLS)/jobset-config
+$(TOOLS)/jobset-config:
+	mkdir -p $(TOOLS)
+	cd tools && go mod download sigs.k8s.io/jobset && \
+		cp -R "$$(go list -m -f '{{.Dir}}' sigs.k8s.io/jobset)/config/components" $@.tmp
+	chmod -R u+w $@.tmp && mv $@.tmp $@
+
+$(TOOLS)/pytorch:
+	@echo "Building Kubeflow's PyTorchJob controller, once."
+	cd tools/pytorch && go build -o $@ .
+
+# The other workloads' CRDs, each from its own module.
+CRDS := \
+	github.com/kubeflow/training-operator@v1.9.4:manifests/base/crds \
+	github.com/kubeflow/trainer/v2@v2.1.0:manifests/base/crds \
+	github.com/ray-project/kuberay/ray-operator@v1.5.0:config/crd/bases \
+	sigs.k8s.io/lws@v0.10.0:config/crd/bases
+$(TOOLS)/crds:
+	mkdir -p $@.tmp
+	for crds in $(CRDS); do \
+		dir=$$(cd $@.tmp && go mod download -json $${crds%:*} | sed -n 's/.*"Dir": "\(.*\)",/\1/p') && \
+		cp -f "$$dir/$${crds#*:}"/*_*.yaml $@.tmp || exit 1; \
+	done
+	mv $@.tmp $@
+
+$(CACHE)/golangci-lint-$(LINT_VERSION)/golangci-lint:
+	GOBIN=$(@D) go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$(LINT_VERSION)

@@ -1,0 +1,88 @@
+package scenario
+
+import (
+	"bytes"
+	"compress/gzip"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gpuwarden/gpuwarden/internal/config"
+	"github.com/gpuwarden/gpuwarden/internal/nvcre"
+	"github.com/gpuwarden/gpuwarden/internal/text"
+)
+
+// Outcome is the result of one test, as NVCRE would record it. It has failed if
+// there are failed rows.
+type Outcome struct {
+	Variant string
+	Failed  []config.FailedNode
+	Passed  []string
+}
+
+// Gzip packs a result.
+func Gzip(data []byte) []byte {
+	var packed bytes.Buffer
+	writer := gzip.NewWriter(&packed)
+	_, err := writer.Write(data)
+	if err = errors.Join(err, writer.Close()); err != nil {
+		panic(err) // a buffer takes everything
+	}
+	return packed.Bytes()
+}
+
+// Certify creates a Certification that finished at the given time.
+func (s *Scenario) Certify(name string, at time.Time, outcomes ...Outcome) *unstructured.Unstructured {
+	s.T.Helper()
+	var categories []string
+	for _, o := range outcomes {
+		categories = append(categories, fmt.Sprintf("{domain: communication, variant: %s}", o.Variant))
+	}
+	cert := s.Create(fmt.Sprintf(`{apiVersion: nvcre.nvidia.com/v1alpha1, kind: Certification, metadata: {name: %s}, spec: {target: {}, categories: [%s]}}`,
+		name, strings.Join(categories, ",")))
+	s.Finish(cert, at, outcomes...)
+	return cert
+}
+
+// ResultObject names the ConfigMap that Finish writes for a variant.
+func ResultObject(cert client.Object, variant string) *corev1.ConfigMap {
+	return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: cert.GetNamespace(), Name: text.ObjectName("result", cert.GetName(), variant)}}
+}
+
+// Finish writes a Certification's results, then its status.
+func (s *Scenario) Finish(cert *unstructured.Unstructured, at time.Time, outcomes ...Outcome) {
+	s.T.Helper()
+	terminal := nvcre.Succeeded
+	var categories []string
+	for _, o := range outcomes {
+		result := ResultObject(cert, o.Variant)
+		status, ref := nvcre.Succeeded, "succeededNodesRef"
+		result.BinaryData = map[string][]byte{nvcre.SucceededKey: Gzip([]byte(strings.Join(o.Passed, ",")))}
+		if len(o.Failed) > 0 {
+			rows, err := json.Marshal(o.Failed)
+			s.Must(err)
+			terminal, status, ref = nvcre.Failed, nvcre.Failed, "failedNodesRef"
+			result.BinaryData = map[string][]byte{nvcre.FailedKey: Gzip(rows)}
+		}
+		s.Must(client.IgnoreNotFound(s.Client.Delete(s.Ctx(), result)))
+		s.Must(s.Client.Create(s.Ctx(), result))
+		categories = append(categories, fmt.Sprintf(`{"domain":"communication","variant":%q,"status":%q,%q:{"kind":"ConfigMap","name":%q}}`, o.Variant, status, ref, result.Name))
+	}
+	s.SetCertStatus(cert, terminal, at, categories...)
+}
+
+// SetCertStatus gives a Certification one True condition, and category statuses in JSON.
+func (s *Scenario) SetCertStatus(cert *unstructured.Unstructured, condition string, at time.Time, categories ...string) {
+	s.T.Helper()
+	s.Must(s.Client.Status().Patch(s.Ctx(), cert, client.RawPatch(types.MergePatchType, fmt.Appendf(nil,
+		`{"status":{"conditions":[{"type":%q,"status":"True","reason":"Reported","message":"","lastTransitionTime":%q}],"categoryStatuses":[%s]}}`,
+		condition, at.UTC().Format(time.RFC3339), strings.Join(categories, ",")))))
+}

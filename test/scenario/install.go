@@ -1,0 +1,71 @@
+package scenario
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gpuwarden/gpuwarden/test/cluster"
+	"github.com/gpuwarden/gpuwarden/test/sim"
+)
+
+// placement is all that the tests change of the chart's defaults.
+const placement = `
+agent: {nodeSelector: {` + sim.AgentLabel + `: "true"}}
+controller: {replicas: 1, nodeSelector: {kubernetes.io/hostname: system}}
+`
+
+// Unbudgeted lets tests that share a world hold as many nodes as they like.
+const Unbudgeted = `
+config:
+  rulesets:
+    - {name: gpu-lost, maxNodes: 1000}
+    - {name: gpu-reset, maxNodes: 1000}
+    - {name: certification, maxNodes: 1000}
+    - {name: other-monitors, maxNodes: 1000}
+`
+
+// Install installs or upgrades the chart with the given values, each a YAML
+// document, and waits until only the new pods run.
+func (w *World) Install(ctx context.Context, values ...string) error {
+	args := []string{"upgrade", "--install", "gpuwarden", cluster.Root("charts", "gpuwarden"),
+		"--namespace", SystemNamespace, "--create-namespace", "--reset-values"}
+	for i, document := range append([]string{placement}, values...) {
+		path := filepath.Join(w.Dir, fmt.Sprintf("values-%d.yaml", i))
+		if err := os.WriteFile(path, []byte(document), 0o600); err != nil {
+			return err
+		}
+		args = append(args, "--values", path)
+	}
+	if _, err := w.Helm(ctx, args...); err != nil {
+		return err
+	}
+	return Poll(ctx, func() error { return w.rolledOut(ctx) })
+}
+
+func (w *World) rolledOut(ctx context.Context) error {
+	var controller appsv1.Deployment
+	var agent appsv1.DaemonSet
+	var pods corev1.PodList
+	if err := errors.Join(
+		w.Client.Get(ctx, client.ObjectKey{Namespace: SystemNamespace, Name: "gpuwarden-controller"}, &controller),
+		w.Client.Get(ctx, client.ObjectKey{Namespace: SystemNamespace, Name: "gpuwarden-agent"}, &agent),
+		w.Client.List(ctx, &pods, client.InNamespace(SystemNamespace)),
+	); err != nil {
+		return err
+	}
+	c, a := controller.Status, agent.Status
+	if c.ObservedGeneration < controller.Generation || c.UpdatedReplicas != *controller.Spec.Replicas || c.ReadyReplicas != c.UpdatedReplicas || c.Replicas != c.UpdatedReplicas ||
+		a.ObservedGeneration < agent.Generation || a.UpdatedNumberScheduled != a.DesiredNumberScheduled || a.NumberReady != a.DesiredNumberScheduled ||
+		slices.ContainsFunc(pods.Items, func(p corev1.Pod) bool { return p.DeletionTimestamp != nil }) {
+		return fmt.Errorf("gpuwarden is still rolling out: controller %+v, agent %+v", c, a)
+	}
+	return nil
+}

@@ -1,0 +1,192 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpuwarden/gpuwarden/test/cluster"
+)
+
+// Daemon is one of gpuwarden's own pods. The real binary runs for it, with the
+// pod's arguments, volumes and token, so the tests cannot drift from the chart.
+type Daemon struct {
+	Pod *corev1.Pod
+	// Token is the pod's service account token.
+	Token string
+
+	metrics, probes string
+	process         *cluster.Process
+}
+
+// Metrics returns the process's metrics page.
+func (d *Daemon) Metrics(ctx context.Context) (string, error) {
+	return get(ctx, d.metrics+"/metrics")
+}
+
+// Probe asks /healthz or /readyz.
+func (d *Daemon) Probe(ctx context.Context, path string) error {
+	_, err := get(ctx, d.probes+path)
+	return err
+}
+
+// PID returns the process id.
+func (d *Daemon) PID() int { return d.process.PID() }
+
+// Kill ends the process. It stays down until its pod next changes.
+func (d *Daemon) Kill() { d.process.Kill() }
+
+func get(ctx context.Context, address string) (string, error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address, nil)
+	if err != nil {
+		return "", err
+	}
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		return "", err
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if err == nil && response.StatusCode != http.StatusOK {
+		err = fmt.Errorf("%s: %s", response.Status, body)
+	}
+	return string(body), err
+}
+
+// Daemons returns gpuwarden's running pods on the node.
+func (n *Node) Daemons() []*Daemon {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return slices.DeleteFunc(slices.Collect(maps.Values(n.daemons)), func(d *Daemon) bool { return d.process.Ended() })
+}
+
+// KillDaemons kills gpuwarden's processes on the node, and keeps them down.
+func (n *Node) KillDaemons() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.paused = true
+	for _, d := range n.daemons {
+		d.Kill()
+	}
+	n.closeLog()
+}
+
+// ResumeDaemons starts again those that are down.
+func (n *Node) ResumeDaemons() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.paused = false
+	for _, d := range n.daemons {
+		n.fleet.queue.Add(keyOf(d.Pod))
+	}
+}
+
+// runDaemon starts a pod's process if it is down, and fails until it is ready.
+func (n *Node) runDaemon(ctx context.Context, pod *corev1.Pod) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.paused {
+		return errors.New("paused")
+	}
+	d := n.daemons[pod.UID]
+	if d == nil || d.process.Ended() {
+		var err error
+		if d, err = n.launch(ctx, pod); err != nil {
+			return err
+		}
+		n.daemons[pod.UID] = d
+	}
+	return d.Probe(ctx, pod.Spec.Containers[0].ReadinessProbe.HTTPGet.Path)
+}
+
+func (n *Node) launch(ctx context.Context, pod *corev1.Pod) (*Daemon, error) {
+	d := &Daemon{Pod: pod}
+	dir := filepath.Join(n.Root, "pods", string(pod.UID))
+	container := pod.Spec.Containers[0]
+	// A process has no mounts, so their paths are rewritten wherever they appear.
+	var pairs []string
+	for _, mount := range container.VolumeMounts {
+		volume := pod.Spec.Volumes[slices.IndexFunc(pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+		source := filepath.Join(dir, volume.Name)
+		if volume.HostPath != nil {
+			source = filepath.Join(n.Root, volume.HostPath.Path)
+		}
+		for _, before := range []string{"=", " "} {
+			pairs = append(pairs, before+mount.MountPath+"/", before+source+"/", before+mount.MountPath+"\n", before+source+"\n")
+		}
+	}
+	for _, variable := range container.Env {
+		if from := variable.ValueFrom; from != nil && from.FieldRef != nil && from.FieldRef.FieldPath == "spec.nodeName" {
+			pairs = append(pairs, "$("+variable.Name+")", n.Name)
+		}
+	}
+	rewrite := strings.NewReplacer(pairs...)
+
+	var tokenErr, metricsErr, probesErr error
+	d.Token, tokenErr = n.token(ctx, pod)
+	d.metrics, metricsErr = cluster.FreeAddress()
+	d.probes, probesErr = cluster.FreeAddress()
+	kubeconfig := filepath.Join(dir, "kubeconfig")
+	if err := errors.Join(tokenErr, metricsErr, probesErr,
+		n.fillVolumes(ctx, pod, rewrite), n.fleet.cluster.WriteKubeconfig(kubeconfig, d.Token, pod.Namespace), n.openLog(),
+	); err != nil {
+		return nil, err
+	}
+	args := strings.Fields(rewrite.Replace(strings.Join(container.Args, "\n") + "\n"))
+	var err error
+	d.process, err = cluster.StartProcess(n.fleet.cluster.Log("gpuwarden-"+container.Name+"-"+n.Name), []string{"KUBECONFIG=" + kubeconfig},
+		os.Getenv(cluster.EnvBinary), append(args, "--metrics-bind-address="+d.metrics, "--health-probe-bind-address="+d.probes)...)
+	return d, err
+}
+
+// VolumePath returns where the files of one of a daemon's own volumes are.
+func (n *Node) VolumePath(pod *corev1.Pod, volume string) string {
+	return filepath.Join(n.Root, "pods", string(pod.UID), volume)
+}
+
+func (n *Node) fillVolumes(ctx context.Context, pod *corev1.Pod, rewrite *strings.Replacer) error {
+	for _, volume := range pod.Spec.Volumes {
+		dir := filepath.Join("pods", string(pod.UID), volume.Name)
+		switch {
+		case volume.ConfigMap != nil:
+			configMap, err := n.fleet.cluster.Clientset.CoreV1().ConfigMaps(pod.Namespace).Get(ctx, volume.ConfigMap.Name, metav1.GetOptions{})
+			if err != nil {
+				return err
+			}
+			for name, content := range configMap.Data {
+				n.write(filepath.Join(dir, name), rewrite.Replace(content))
+			}
+		case volume.Projected != nil:
+			source := volume.Projected.Sources[0].ServiceAccountToken
+			token, err := n.token(ctx, pod, source.Audience)
+			if err != nil {
+				return err
+			}
+			n.write(filepath.Join(dir, source.Path), token)
+		}
+	}
+	return nil
+}
+
+func (n *Node) token(ctx context.Context, pod *corev1.Pod, audiences ...string) (string, error) {
+	request, err := n.fleet.cluster.Clientset.CoreV1().ServiceAccounts(pod.Namespace).CreateToken(ctx, pod.Spec.ServiceAccountName,
+		&authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+			Audiences: audiences, ExpirationSeconds: new(int64(7 * 24 * 3600)),
+			BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
+		}}, metav1.CreateOptions{})
+	if err != nil {
+		return "", err
+	}
+	return request.Status.Token, nil
+}

@@ -1,0 +1,109 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/informers"
+	listers "k8s.io/client-go/listers/core/v1"
+	"k8s.io/client-go/tools/cache"
+	"k8s.io/client-go/util/workqueue"
+
+	"github.com/gpuwarden/gpuwarden/test/cluster"
+)
+
+// Fleet plays the kubelet for all simulated nodes.
+type Fleet struct {
+	cluster *cluster.Cluster
+	pods    listers.PodLister
+	queue   workqueue.TypedRateLimitingInterface[podKey]
+	cancel  context.CancelFunc
+	workers sync.WaitGroup
+
+	mu    sync.Mutex
+	nodes map[string]*Node
+}
+
+type podKey struct {
+	types.NamespacedName
+	uid  types.UID
+	node string
+}
+
+func keyOf(pod *corev1.Pod) podKey {
+	return podKey{types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, pod.UID, pod.Spec.NodeName}
+}
+
+// Start starts a fleet with no nodes.
+func Start(c *cluster.Cluster) (*Fleet, error) {
+	ctx, cancel := context.WithCancel(context.Background())
+	pods := informers.NewSharedInformerFactory(c.Clientset, 0).Core().V1().Pods()
+	f := &Fleet{
+		cluster: c, pods: pods.Lister(), cancel: cancel, nodes: map[string]*Node{},
+		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[podKey](20*time.Millisecond, 500*time.Millisecond)),
+	}
+	enqueue := func(object any) {
+		if unknown, ok := object.(cache.DeletedFinalStateUnknown); ok {
+			object = unknown.Obj
+		}
+		f.queue.Add(keyOf(object.(*corev1.Pod)))
+	}
+	if _, err := pods.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+		AddFunc: enqueue, DeleteFunc: enqueue, UpdateFunc: func(old, object any) { enqueue(old); enqueue(object) },
+	}); err != nil {
+		cancel()
+		return nil, err
+	}
+	go pods.Informer().RunWithContext(ctx)
+	for range 8 {
+		f.workers.Go(func() {
+			for key, done := f.queue.Get(); !done; key, done = f.queue.Get() {
+				if err := f.sync(ctx, key); err != nil {
+					f.queue.AddRateLimited(key)
+				} else {
+					f.queue.Forget(key)
+				}
+				f.queue.Done(key)
+			}
+		})
+	}
+	return f, nil
+}
+
+// Node returns the named node, or nil.
+func (f *Fleet) Node(name string) *Node {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	return f.nodes[name]
+}
+
+// Task returns what runs for a pod, or nil.
+func (f *Fleet) Task(pod *corev1.Pod) *Task {
+	n := f.Node(pod.Spec.NodeName)
+	if n == nil {
+		return nil
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.tasks[pod.UID]
+}
+
+// Stop ends all that the fleet runs, and reports any file that it failed to write.
+func (f *Fleet) Stop() error {
+	f.cancel()
+	f.queue.ShutDown()
+	f.workers.Wait()
+	var errs []error
+	for _, n := range slices.Collect(maps.Values(f.nodes)) {
+		n.KillDaemons()
+		n.StopPodResources()
+		errs = append(errs, n.errs...)
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,219 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"google.golang.org/grpc"
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/uuid"
+	podresources "k8s.io/kubelet/pkg/apis/podresources/v1"
+)
+
+// GPUResource is what pods ask for.
+const GPUResource corev1.ResourceName = "nvidia.com/gpu"
+
+// AgentLabel marks the nodes that get an agent. Each costs a process.
+const AgentLabel = "sim.gpuwarden.io/agent"
+
+// NodeOptions describe a node.
+type NodeOptions struct {
+	GPUs int
+	// IDs gives the device ids of one GPU. By default it is the UUID alone.
+	IDs func(GPU) []string
+	// DRA lists the ids as claimed devices instead of a plugin's.
+	DRA     bool
+	NoAgent bool
+	Labels  map[string]string
+	// Before runs before the Node is registered, and so before its agent starts.
+	Before func(*Node)
+}
+
+// Node is a machine and its kubelet.
+type Node struct {
+	podresources.UnimplementedPodResourcesListerServer
+	*Machine
+	Name string
+	// SystemUUID is what the next Register reports.
+	SystemUUID string
+
+	fleet   *Fleet
+	options NodeOptions
+
+	mu     sync.Mutex
+	server *grpc.Server
+	tasks  map[types.UID]*Task
+	// daemons are gpuwarden's own pods, which really run. paused keeps them down.
+	daemons map[types.UID]*Daemon
+	paused  bool
+}
+
+// Task is a pod that the simulated kubelet is running.
+type Task struct {
+	Pod  types.NamespacedName
+	Node *Node
+	PID  int
+	GPUs []GPU
+	ids  []string
+}
+
+// Xid logs a fault on the task's first GPU that names its process.
+func (t *Task) Xid(code int) { t.Node.Log(t.GPUs[0].Xid(code, t.PID)) }
+
+// AddNode makes a machine and registers it.
+func (f *Fleet) AddNode(ctx context.Context, name string, options NodeOptions) (*Node, error) {
+	if options.IDs == nil {
+		options.IDs = func(gpu GPU) []string { return []string{gpu.UUID} }
+	}
+	n := &Node{
+		Machine: newMachine(filepath.Join(f.cluster.Dir, name), options.GPUs), Name: name, SystemUUID: string(uuid.NewUUID()),
+		fleet: f, options: options, tasks: map[types.UID]*Task{}, daemons: map[types.UID]*Daemon{},
+	}
+	if !options.NoAgent {
+		if err := n.StartPodResources(); err != nil {
+			return nil, err
+		}
+	}
+	if options.Before != nil {
+		options.Before(n)
+	}
+	f.mu.Lock()
+	f.nodes[name] = n
+	f.mu.Unlock()
+	return n, n.Register(ctx)
+}
+
+// Register creates the Node object.
+func (n *Node) Register(ctx context.Context) error {
+	labels := map[string]string{corev1.LabelOSStable: "linux", corev1.LabelHostname: n.Name, AgentLabel: fmt.Sprint(!n.options.NoAgent)}
+	maps.Copy(labels, n.options.Labels)
+	capacity := corev1.ResourceList{
+		corev1.ResourceCPU: resource.MustParse("96"), corev1.ResourceMemory: resource.MustParse("1Ti"), corev1.ResourcePods: resource.MustParse("110"),
+	}
+	if len(n.GPUs) > 0 {
+		labels["nvidia.com/gpu.present"] = "true"
+		capacity[GPUResource] = *resource.NewQuantity(int64(len(n.GPUs)*len(n.options.IDs(n.GPUs[0]))), resource.DecimalSI)
+	}
+	return n.fleet.cluster.Client.Create(ctx, &corev1.Node{
+		ObjectMeta: metav1.ObjectMeta{Name: n.Name, Labels: labels},
+		Status: corev1.NodeStatus{
+			Capacity: capacity, Allocatable: capacity, NodeInfo: corev1.NodeSystemInfo{SystemUUID: n.SystemUUID},
+			Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady, Status: corev1.ConditionTrue, Reason: "KubeletReady"}},
+		},
+	})
+}
+
+// Reboot starts a new kernel that finds the first GPUs, and a new agent.
+func (n *Node) Reboot(found int) {
+	n.KillDaemons()
+	n.boot(0, found)
+	n.ResumeDaemons()
+}
+
+// StartPodResources serves the kubelet's pod-resources socket.
+func (n *Node) StartPodResources() error {
+	path := filepath.Join(n.Root, "var/lib/kubelet/pod-resources/kubelet.sock")
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	listener, err := net.Listen("unix", path)
+	if err != nil {
+		return err
+	}
+	server := grpc.NewServer()
+	podresources.RegisterPodResourcesListerServer(server, n)
+	go server.Serve(listener) //nolint:errcheck // It returns only once it is stopped.
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.server = server
+	return nil
+}
+
+// StopPodResources removes the socket.
+func (n *Node) StopPodResources() {
+	n.mu.Lock()
+	server := n.server
+	n.mu.Unlock()
+	if server != nil {
+		server.Stop()
+	}
+}
+
+// List implements the pod-resources API. As with a real kubelet, a pod drops out
+// as soon as it ends.
+func (n *Node) List(context.Context, *podresources.ListPodResourcesRequest) (*podresources.ListPodResourcesResponse, error) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	answer := &podresources.ListPodResourcesResponse{}
+	for _, task := range n.tasks {
+		container := &podresources.ContainerResources{Name: "main"}
+		for _, id := range task.ids {
+			if n.options.DRA {
+				container.DynamicResources = append(container.DynamicResources, &podresources.DynamicResource{
+					ClaimResources: []*podresources.ClaimResource{{DriverName: "gpu.nvidia.com", PoolName: n.Name, DeviceName: id}},
+				})
+			} else {
+				container.Devices = append(container.Devices, &podresources.ContainerDevices{ResourceName: string(GPUResource), DeviceIds: []string{id}})
+			}
+		}
+		answer.PodResources = append(answer.PodResources, &podresources.PodResources{
+			Namespace: task.Pod.Namespace, Name: task.Pod.Name, Containers: []*podresources.ContainerResources{container},
+		})
+	}
+	return answer, nil
+}
+
+// admit gives a pod the lowest free devices, and a process.
+func (n *Node) admit(pod *corev1.Pod) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.tasks[pod.UID] != nil {
+		return nil
+	}
+	var taken []string
+	for _, task := range n.tasks {
+		taken = append(taken, task.ids...)
+	}
+	wanted := 0
+	for _, container := range pod.Spec.Containers {
+		wanted += int(container.Resources.Limits.Name(GPUResource, resource.DecimalSI).Value())
+	}
+	task := &Task{Pod: types.NamespacedName{Namespace: pod.Namespace, Name: pod.Name}, Node: n}
+	for _, gpu := range n.GPUs {
+		for _, id := range n.options.IDs(gpu) {
+			if len(task.ids) < wanted && !slices.Contains(taken, id) {
+				task.ids, task.GPUs = append(task.ids, id), append(task.GPUs, gpu)
+			}
+		}
+	}
+	if len(task.ids) < wanted {
+		return errors.New("no GPU is free yet")
+	}
+	task.PID, n.tasks[pod.UID] = n.spawn(pod), task
+	return nil
+}
+
+// release frees what a pod had.
+func (n *Node) release(uid types.UID) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if task := n.tasks[uid]; task != nil {
+		n.reap(task.PID)
+	}
+	if daemon := n.daemons[uid]; daemon != nil {
+		daemon.process.Stop()
+		n.closeLog()
+	}
+	delete(n.tasks, uid)
+	delete(n.daemons, uid)
+}
