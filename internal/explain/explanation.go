@@ -1,0 +1,96 @@
+package explain
+
+import (
+	"fmt"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/config"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/kernellog"
+)
+
+// Explanation is all that is known of one code, or of one line.
+type Explanation struct {
+	Kind        gpufault.Kind     `json:"kind"`
+	Code        int               `json:"code"`
+	Name        string            `json:"name,omitempty"`
+	Severity    gpufault.Severity `json:"severity"`
+	Meaning     string            `json:"meaning"`
+	Blame       Blame             `json:"blame"`
+	FailureCode string            `json:"failure_code,omitempty"`
+	Action      Action            `json:"node_action"`
+	// Caveat says when the blame or the action is another.
+	Caveat string   `json:"caveat,omitempty"`
+	Next   []string `json:"next"`
+
+	// The rest is set for a pasted line.
+	PCI     string `json:"pci,omitempty"`
+	PID     int    `json:"pid,omitempty"`
+	Process string `json:"process,omitempty"`
+}
+
+// Code explains a code. One whose meaning depends on its line is explained at
+// its usual worst, with a caveat.
+func Code(cfg *config.Config, kind gpufault.Kind, code int) (Explanation, error) {
+	line := kernellog.Line{Type: kernellog.Fault, Kind: kind, Code: code}
+	assess := func(body string) health.Assessment {
+		line.Body = body
+		return health.Assess(line)
+	}
+	var caveat string
+	switch plain := assess(""); {
+	case kind == gpufault.SXid:
+		caveat = "The line decides: Fatal holds the node, and Non-fatal does not."
+	case assess("UNIT Fatal") != plain:
+		caveat = "That is for a line that says Fatal. One that says Nonfatal is only recorded, and blames nobody."
+	case assess("from 0x0 to 0x1") != plain:
+		caveat = "That is for a change to a reset. Node Reboot Required holds the node until a reboot, None ends the GPU's need of a reset, and the others are only recorded."
+	default:
+		line.Body = ""
+	}
+	e, err := Line(cfg, line)
+	if caveat != "" {
+		e.Caveat = caveat
+	}
+	return e, err
+}
+
+// Line explains a line of type [kernellog.Fault].
+func Line(cfg *config.Config, line kernellog.Line) (Explanation, error) {
+	assessment, policy := health.Assess(line), cfg.NodePolicy()
+	k := &v1alpha1.KernelFault{Kind: line.Kind, Code: line.Code, PCI: line.PCI, Severity: assessment.Severity, Needs: assessment.Needs}
+	e := Explanation{
+		Kind: line.Kind, Code: line.Code, Name: Name(line.Kind, line.Code), Severity: assessment.Severity,
+		PCI: line.PCI, PID: line.PID, Process: line.Process,
+	}
+	e.Blame, e.FailureCode = BlameFor(gpufault.Fault{Kind: line.Kind, Code: line.Code, Severity: assessment.Severity})
+	if assessment.Recovered {
+		e.Meaning, e.Next = Recovery()
+		return e, nil
+	}
+	k.Remedy = policy.Remedy(k, 0)
+	e.Meaning, e.Next = Advice(line.Kind, line.Code, health.Stronger(k.Needs, k.Remedy), true)
+
+	override := policy.Overrides[health.Code{Kind: line.Kind, Number: line.Code}]
+	switch cause, caused := HardwareCause(line); {
+	case caused:
+		e.Blame, e.FailureCode = BlameFor(cause)
+		e.Caveat = fmt.Sprintf("The line names %s as its cause; that fault decides what happens to the node.", cause.ID())
+	case k.Remedy == "" && policy.Remedy(k, 2) != "":
+		e.Caveat = "The node is held once workloads of two namespaces raise it on one GPU within a day."
+	case k.Remedy == "" && override.Count > 0:
+		e.Caveat = fmt.Sprintf("The config escalates it after %d occurrences on one device within %s.", override.Count, override.Window)
+	case assessment.Severity == gpufault.SeverityUser:
+		e.Caveat = "Just after a hardware fault on the same GPU, it is only a consequence of that."
+	}
+	var err error
+	e.Action, err = ActionFor(cfg, "", k)
+	return e, err
+}
+
+// HardwareCause returns the hardware fault that a line names as its cause.
+func HardwareCause(line kernellog.Line) (gpufault.Fault, bool) {
+	code, ok := line.CausedBy()
+	return gpufault.Fault{Kind: gpufault.Xid, Code: code}, ok && gpufault.Lookup(gpufault.Xid, code).Severity == gpufault.SeverityCritical
+}
