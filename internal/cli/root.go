@@ -63,6 +63,8 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 		newAgent(streams),
 		newController(streams),
 		newCRDs(streams),
+		newExplain(streams),
+		newScan(streams),
 		newVersion(streams),
 	)
 	return root
