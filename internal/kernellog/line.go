@@ -66,7 +66,7 @@ func Parse(message string) Line {
 	if !ok {
 		return Line{}
 	}
-	if fault, ok := cutWords(rest, "Xid"); ok {
+	if fault, ok := strings.CutPrefix(trimBlanks(rest), "Xid"); ok {
 		return parseFault(gpufault.Xid, fault)
 	}
 	return parseNotice(rest)
@@ -75,26 +75,26 @@ func Parse(message string) Line {
 // parseFault reads "(address): code, rest".
 func parseFault(kind gpufault.Kind, text string) Line {
 	malformed := Line{Type: Malformed, Kind: kind}
-	text, ok := cutWords(text, "(")
-	address, text, closed := strings.Cut(text, ")")
+	text, ok := cutMark(text, '(')
+	address, text, closed := cutAt(text, ')')
 	if !ok || !closed {
 		return malformed
 	}
 	line := Line{Type: Fault, Kind: kind}
-	address, instance, _ := strings.Cut(address, " ")
+	address, instance, _ := cutAt(address, ' ')
 	if line.PCI, ok = NormalizePCI(address); !ok {
 		return malformed
 	}
-	if instance, ok := cutWords(instance, "GPU-I:"); ok {
-		line.Instance, _, line.MIG = cutNumber(instance)
+	if instance, ok := strings.CutPrefix(trimBlanks(instance), "GPU-I:"); ok {
+		line.Instance, _, line.MIG = cutNumber(trimBlanks(instance))
 	}
 
-	text, _ = cutWords(text, ":")
+	text, _ = cutMark(text, ':')
 	if line.Code, text, ok = cutNumber(text); !ok {
 		return malformed
 	}
 	// Without its comma, the code may be a longer one cut short.
-	if text, ok = cutWords(text, ","); !ok {
+	if text, ok = cutMark(text, ','); !ok {
 		return malformed
 	}
 	if kind == gpufault.SXid {
@@ -114,19 +114,20 @@ func cutProcess(text string) (pid int, name, body string) {
 	if !ok {
 		return 0, "", text
 	}
-	number, rest, _ := strings.Cut(rest, ",")
+	number, rest, _ := cutAt(rest, ',')
 	if n, tail, ok := cutNumber(strings.Trim(number, "'")); ok && tail == "" {
 		pid = n
 	}
-	rest, named := cutWords(rest, "name=")
+	// A name starts right after its key, blanks included.
+	rest, named := strings.CutPrefix(trimBlanks(rest), "name=")
 	if !named {
-		return pid, "", strings.TrimLeft(rest, blanks)
+		return pid, "", rest
 	}
 	end := nameEnd(rest)
 	if name = rest[:end]; pid == 0 || name == "<unknown>" {
 		name = ""
 	}
-	return pid, name, strings.TrimLeft(strings.TrimPrefix(rest[end:], ","), blanks)
+	return pid, name, trimBlanks(strings.TrimPrefix(rest[end:], ","))
 }
 
 // nameEnd finds the comma after a name that may itself hold commas. It takes
@@ -135,7 +136,7 @@ func cutProcess(text string) (pid int, name, body string) {
 func nameEnd(text string) int {
 	end := -1
 	for i := 0; i <= commLength && i < len(text); i++ {
-		if !strings.HasPrefix(text[i:], ", ") {
+		if text[i] != ',' || !strings.HasPrefix(text[i:], ", ") {
 			continue
 		}
 		if end >= 0 && opensBody(text[end+2:i]) {

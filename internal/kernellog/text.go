@@ -1,7 +1,7 @@
 package kernellog
 
 import (
-	"strconv"
+	"math"
 	"strings"
 )
 
@@ -14,20 +14,36 @@ const (
 // NormalizePCI returns an address as lower-case dddd:bb:dd.f. It takes the
 // driver's forms, with or without "PCI:" and the function, and nvidia-smi's.
 func NormalizePCI(address string) (string, bool) {
-	address, function, hasFunction := strings.Cut(strings.TrimPrefix(address, "PCI:"), ".")
-	if !hasFunction {
-		function = "0"
+	const slot = len(":bb:dd")
+	address, function := strings.TrimPrefix(address, "PCI:"), byte('0')
+	if dot := len(address) - len(".f"); dot > 0 && address[dot] == '.' {
+		address, function = address[:dot], address[dot+1]
 	}
-	domain, rest, _ := strings.Cut(address, ":")
-	bus, device, _ := strings.Cut(rest, ":")
-	if len(domain) < 4 || len(bus) != 2 || len(device) != 2 || !onlyOf(function, "01234567", 1) ||
-		!onlyOf(domain, hexDigits, 8) || !onlyOf(bus, hexDigits, 2) || !onlyOf(device, hexDigits, 2) {
+	domain := len(address) - slot
+	if domain < 4 || domain > 8 || function < '0' || function > '7' {
 		return "", false
 	}
-	for len(domain) > 4 && domain[0] == '0' {
-		domain = domain[1:]
+	for ; domain > 4 && address[0] == '0'; domain-- {
+		address = address[1:]
 	}
-	return strings.ToLower(domain + ":" + rest + "." + function), true
+	// A storm brings a million of these a second, so it is one pass and one allocation.
+	var normal [len("dddddddd:bb:dd.f")]byte
+	for i := range len(address) {
+		b := address[i]
+		switch {
+		case i == domain || i == domain+len(":bb"):
+			if b != ':' {
+				return "", false
+			}
+		case 'A' <= b && b <= 'F':
+			b += 'a' - 'A'
+		case (b < '0' || b > '9') && (b < 'a' || b > 'f'):
+			return "", false
+		}
+		normal[i] = b
+	}
+	normal[len(address)], normal[len(address)+1] = '.', function
+	return string(normal[:len(address)+2]), true
 }
 
 // IsUUID reports whether text has the form of a GPU's UUID. The driver prints
@@ -47,6 +63,22 @@ func DriverVersion(text string) string {
 	return ""
 }
 
+// cutMark is cutWords for one punctuation mark, and several times as fast.
+func cutMark(text string, mark byte) (string, bool) {
+	if rest := trimBlanks(text); rest != "" && rest[0] == mark {
+		return trimBlanks(rest[1:]), true
+	}
+	return text, false
+}
+
+// cutAt is strings.Cut for one byte.
+func cutAt(text string, separator byte) (before, after string, found bool) {
+	if i := strings.IndexByte(text, separator); i >= 0 {
+		return text[:i], text[i+1:], true
+	}
+	return text, "", false
+}
+
 // cutWords removes the words from the front of text, with any blanks around
 // them, since pastes add padding. If one is missing it returns text unchanged.
 func cutWords(text string, words ...string) (string, bool) {
@@ -56,10 +88,6 @@ func cutWords(text string, words ...string) (string, bool) {
 		if rest, ok = strings.CutPrefix(trimBlanks(rest), word); !ok {
 			return text, false
 		}
-	}
-	// A name starts right after its key, blanks included.
-	if strings.HasSuffix(words[len(words)-1], "=") {
-		return rest, true
 	}
 	return trimBlanks(rest), true
 }
@@ -73,18 +101,14 @@ func trimBlanks(text string) string {
 
 // cutNumber reads a leading decimal number of at most 31 bits.
 func cutNumber(text string) (n int, rest string, ok bool) {
+	var value int64
 	end := 0
-	for end < len(text) && '0' <= text[end] && text[end] <= '9' {
-		end++
+	for ; end < len(text) && '0' <= text[end] && text[end] <= '9'; end++ {
+		if value = value*10 + int64(text[end]-'0'); value > math.MaxInt32 {
+			return 0, text, false
+		}
 	}
-	if end == 0 {
-		return 0, text, false
-	}
-	value, err := strconv.ParseInt(text[:end], 10, 32)
-	if err != nil {
-		return 0, text, false
-	}
-	return int(value), text[end:], true
+	return int(value), text[end:], end > 0
 }
 
 func firstWord(text string) string {

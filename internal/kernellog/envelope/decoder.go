@@ -13,9 +13,6 @@ const Reach = 8 << 10
 const (
 	messageKey  = `"MESSAGE"`
 	bootDivider = "-- Boot "
-	// replanEvery is how many blocks share one choice of anchors.
-	replanEvery = 32
-	sampleSize  = 16 << 10
 	longestMark = 32
 )
 
@@ -40,8 +37,10 @@ type Decoder struct {
 	// BugReport makes it look for section headings too.
 	BugReport bool
 
-	search search
-	blocks int
+	search   search
+	prefixes prefixReader
+	// kept holds the text of recent entries.
+	kept   strings.Builder
 	window []byte
 	// floor is the end of the last record, behind which no other can start.
 	floor int
@@ -55,14 +54,13 @@ type Decoder struct {
 // returns how many lines end in it. Where the log has them, the window must hold
 // [Reach] bytes on either side. The entries share no memory with it.
 func (d *Decoder) Decode(entries []Entry, window []byte, from, to int) ([]Entry, int64) {
-	if d.blocks%replanEvery == 0 {
+	if d.search == nil {
 		literals := marks
 		if d.BugReport {
 			literals = bugReportMarks
 		}
-		d.search.passes = plan(literals, window[max(to-sampleSize, 0):to])
+		d.search = newSearch(literals)
 	}
-	d.blocks++
 	d.search.reset(window[:min(to+longestMark, len(window))])
 	d.window, d.floor, d.minute, d.minuteAt, d.entries = window, 0, Stamp{}, 0, entries
 
@@ -89,6 +87,16 @@ func (d *Decoder) Decode(entries []Entry, window []byte, from, to int) ([]Entry,
 
 var newline = []byte("\n")
 
+// keep copies a line out of the window, with one allocation for many lines.
+func (d *Decoder) keep(line []byte) string {
+	if d.kept.Cap()-d.kept.Len() < len(line) {
+		d.kept.Reset()
+		d.kept.Grow(2 * Reach)
+	}
+	d.kept.Write(line)
+	return d.kept.String()[d.kept.Len()-len(line):]
+}
+
 func (d *Decoder) add(e *Entry) {
 	if e.Kind != 0 {
 		d.entries = append(d.entries, *e)
@@ -112,9 +120,9 @@ func (d *Decoder) record(hit int) int {
 	}
 	end := d.lineEnd(hit)
 	end = hit + firstMessageEnd(d.window[hit:end])
-	line := string(d.window[start:end])
+	line := d.keep(d.window[start:end])
 	switch {
-	case strings.Contains(line[:hit-start], "MESSAGE="):
+	case strings.IndexByte(line[:hit-start], '=') >= 0 && strings.Contains(line[:hit-start], "MESSAGE="):
 		_, message, _ := strings.Cut(line, "MESSAGE=")
 		d.addWithin(message, d.fieldsAround(start, end))
 	case strings.HasPrefix(line, bootDivider):
@@ -122,8 +130,8 @@ func (d *Decoder) record(hit int) int {
 	case d.BugReport && isHeading(strings.TrimSpace(line)):
 		d.add(&Entry{Kind: Section, Text: strings.TrimSpace(line)})
 	default:
-		e, relative := decodeLine(line)
-		if relative && e.Kind != 0 {
+		var e Entry
+		if relative := d.decodeLine(&e, line); relative && e.Kind != 0 {
 			e.Stamp = d.lastMinute(start)
 		}
 		d.add(&e)
@@ -143,7 +151,8 @@ func (d *Decoder) addWithin(text string, outer Origin) {
 		return
 	}
 	for line := range strings.Lines(text) {
-		e, _ := decodeLine(line)
+		var e Entry
+		d.decodeLine(&e, line)
 		add(e)
 	}
 }
@@ -154,12 +163,14 @@ func hasPrefix(b []byte, prefix string) bool {
 
 // lineStart also stops at a NUL, of which a crash leaves runs in a log.
 func (d *Decoder) lineStart(at, floor int) int {
-	for floor = max(floor, at-Reach); at > floor; at-- {
-		if b := d.window[at-1]; b <= '\r' && (b == '\n' || b == '\r' || b == 0) {
-			break
+	floor = max(floor, at-Reach)
+	before := d.window[floor:at]
+	for i := len(before) - 1; i >= 0; i-- {
+		if b := before[i]; b <= '\r' && (b == '\n' || b == '\r' || b == 0) {
+			return floor + i + 1
 		}
 	}
-	return at
+	return floor
 }
 
 func (d *Decoder) lineEnd(at int) int {
@@ -179,11 +190,13 @@ const nameReach = len("name=") + 15*len(`\x00`)
 // counts only behind an envelope of its own, and beyond a process name.
 func firstMessageEnd(line []byte) int {
 	for at := 1; at < len(line); at++ {
-		i := bytes.Index(line[at:], []byte(driverTag))
+		i := bytes.IndexByte(line[at:], driverTag[0])
 		if i < 0 {
 			break
 		}
-		at += i
+		if at += i; !hasPrefix(line[at:], driverTag) {
+			continue
+		}
 		before := line[:at]
 		if name := bytes.Index(before, []byte("name=")); name >= 0 && at-name < nameReach && !bytes.Contains(before[name:], []byte(", ")) {
 			continue

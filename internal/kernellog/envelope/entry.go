@@ -62,7 +62,7 @@ const (
 	driverTag  = "NVRM:"
 	switchTag  = "nvidia-nvswitch"
 	bootBanner = "Linux version "
-	blobSuffix = "B blob data]"
+	blobSuffix = "blob data]"
 	probeStart = "The NVIDIA GPU"
 	probeEnd   = "fallen off the bus"
 	// bannerWithin is the most uptime that the first line of a boot can show.
@@ -74,7 +74,13 @@ const (
 // FromMessage returns the entry for a message with no envelope. Its Kind is 0
 // if the message is of no interest.
 func FromMessage(message string) Entry {
-	e := Entry{Text: message, Line: kernellog.Parse(message)}
+	var e Entry
+	e.parse(message)
+	return e
+}
+
+func (e *Entry) parse(message string) {
+	e.Text, e.Line = message, kernellog.Parse(message)
 	switch {
 	case e.Line.Type == kernellog.Malformed:
 		e.Kind = Unreadable
@@ -85,7 +91,7 @@ func FromMessage(message string) Entry {
 			e.Kind = Boot
 		}
 	case strings.HasSuffix(message, blobSuffix):
-		if size, _, ok := cutDigits(message[1:], 1, 9); ok && size >= shortestFault {
+		if size, unit, ok := cutDigits(message[1:], 1, 9); ok && (size >= shortestFault || unit[0] != 'B') {
 			e.Kind = Blob
 		}
 	case strings.Contains(message, "Xid (") || strings.Contains(message, "Xid("):
@@ -93,24 +99,26 @@ func FromMessage(message string) Entry {
 	case strings.Contains(message, probeStart) || strings.Contains(message, probeEnd):
 		e.Kind = Fragment
 	}
-	return e
 }
 
 // decodeLine reads one line of text, and says if its time is relative.
-func decodeLine(line string) (e Entry, relative bool) {
+func (d *Decoder) decodeLine(e *Entry, line string) (relative bool) {
 	line = tidy(line)
 	start, lostTag := messageStart(line)
 	if start < 0 {
-		return Entry{}, false
+		return false
 	}
-	p := readPrefix(line[:start])
-	message := lostTag + strings.TrimRight(line[start:], " \t\r\n`")
+	p := d.prefixes.read(line[:start])
+	message := line[start:]
+	if last := message[len(message)-1]; last <= ' ' || last == '`' || lostTag != "" {
+		message = lostTag + strings.TrimRight(message, " \t\r\n`")
+	}
 	if p.escaped {
 		message = kernellog.Unescape(message)
 	} else if strings.HasPrefix(message, driverTag+" "+probeStart) {
 		message = escapedNewlines.Replace(message)
 	}
-	e = FromMessage(message)
+	e.parse(message)
 	e.Origin = p.Origin
 	switch {
 	case p.strange && (e.Kind == Boot || e.Kind == Blob):
@@ -122,7 +130,7 @@ func decodeLine(line string) (e Entry, relative bool) {
 		// A command such as grep 'NVRM: Xid' only names the header.
 		e.Kind = 0
 	}
-	return e, p.relative
+	return p.relative
 }
 
 var escapedNewlines = strings.NewReplacer("#012", "\n", `\x0a`, "\n")
@@ -134,6 +142,9 @@ func messageStart(line string) (start int, lostTag string) {
 	before := line
 	if start >= 0 {
 		before = line[:start]
+	}
+	if start >= 0 && strings.IndexByte(before, 'X') < 0 {
+		return start, ""
 	}
 	if i := strings.Index(before, "Xid"); i >= 0 {
 		if tag := strings.Index(before[:i], switchTag); tag >= 0 {
@@ -164,11 +175,7 @@ var (
 // tidy removes what terminals and editors add. It leaves the process name as it
 // is, since an escape sequence there is evidence.
 func tidy(line string) string {
-	suspect := false
-	for i := range len(line) {
-		suspect = suspect || marksPaste[line[i]]
-	}
-	if !suspect {
+	if isTidy(line) {
 		return line
 	}
 	clean := func(s string) string { return pasted.Replace(colour.ReplaceAllString(s, "")) }
@@ -180,5 +187,17 @@ func tidy(line string) string {
 	return clean(head) + ", name=" + name + ", " + clean(tail)
 }
 
-// marksPaste holds the first bytes of all that tidy removes.
-var marksPaste = [256]bool{0x1b: true, '#': true, '^': true, '\\': true, 0xc2: true, 0xe2: true, 0xef: true}
+// untidy marks the first bytes of all that tidy removes.
+var untidy = [256]byte{0x1b: 1, '#': 1, '^': 1, '\\': 1, 0xc2: 1, 0xe2: 1, 0xef: 1}
+
+// isTidy is unrolled, since it sees every byte of a storm.
+func isTidy(s string) bool {
+	var found byte
+	for ; len(s) >= 8; s = s[8:] {
+		found |= untidy[s[0]] | untidy[s[1]] | untidy[s[2]] | untidy[s[3]] | untidy[s[4]] | untidy[s[5]] | untidy[s[6]] | untidy[s[7]]
+	}
+	for i := range len(s) {
+		found |= untidy[s[i]]
+	}
+	return found == 0
+}

@@ -28,9 +28,37 @@ type prefix struct {
 
 func readPrefix(s string) prefix {
 	var p prefix
+	p.read(s)
+	p.finish()
+	return p
+}
+
+// prefixReader keeps what the last prefix said up to the kernel's tag, since the
+// lines of a storm share their date and host.
+type prefixReader struct {
+	head  string
+	state prefix
+}
+
+func (r *prefixReader) read(s string) prefix {
+	const tag = " kernel: "
+	if r.head == "" || !strings.HasPrefix(s, r.head) {
+		r.head, r.state = "", prefix{}
+		if i := strings.Index(s, tag); i >= 0 {
+			r.head = s[:i+len(tag)]
+			r.state.read(r.head)
+		}
+	}
+	p := r.state
+	p.read(s[len(r.head):])
+	p.finish()
+	return p
+}
+
+func (p *prefix) read(s string) {
 	for s != "" {
 		switch c := s[0]; {
-		case c <= ' ' || strings.IndexByte(">`|*\"',:-", c) >= 0:
+		case c <= ' ' || c != '[' && strings.IndexByte(">`|*\"',:-", c) >= 0:
 			s = s[1:]
 		case c == '[':
 			var inner string
@@ -44,6 +72,9 @@ func readPrefix(s string) prefix {
 			s = p.field(s)
 		}
 	}
+}
+
+func (p *prefix) finish() {
 	// With no tag, a word after an uptime is the start of some other message.
 	if !p.kernel && !p.Foreign && p.Host != "" && (p.strange || !p.Stamp.Has(HasDay)) {
 		p.Host, p.strange = "", true
@@ -54,7 +85,6 @@ func readPrefix(s string) prefix {
 	if len(p.Host) > maxHost {
 		p.Host = ""
 	}
-	return p
 }
 
 func (p *prefix) bracket(s string) {
@@ -62,9 +92,10 @@ func (p *prefix) bracket(s string) {
 		p.relative = true
 		return
 	}
-	stamp, _, ok := cutISO(s)
-	if !ok && strings.ContainsAny(s, ".,") {
-		stamp, _, ok = cutCount(s)
+	// A number with no fraction is a pid, or the start of a date.
+	stamp, rest, ok := cutCount(s)
+	if count := s[:len(s)-len(rest)]; !ok || strings.IndexByte(count, '.') < 0 && strings.IndexByte(count, ',') < 0 {
+		stamp, _, ok = cutISO(s)
 	}
 	// A weekday may come before the month.
 	for range 2 {

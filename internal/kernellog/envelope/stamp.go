@@ -56,6 +56,12 @@ func (s Stamp) Or(other Stamp) Stamp {
 	return s
 }
 
+// Follows is a quick test that no clock of s is behind that of t, for stamps
+// with the same parts. If it fails, [Stamp.Sub] tells their order.
+func (s Stamp) Follows(t Stamp) bool {
+	return s.offset == t.offset && s.Uptime >= t.Uptime && uint64(s.face-t.face) <= uint64(time.Hour/time.Microsecond)
+}
+
 // Sub returns s minus t, if they have a clock in common.
 func (s Stamp) Sub(t Stamp) (time.Duration, bool) {
 	wall, dated := s.subDates(t)
@@ -83,7 +89,10 @@ func (s Stamp) subDates(t Stamp) (time.Duration, bool) {
 	}
 	// With no year, the nearer reading is the likelier: January follows December.
 	d := time.Duration(s.faceInAnyYear()-t.faceInAnyYear()) * time.Microsecond
-	return d - d.Round(year), true
+	if d.Abs() > year/2 {
+		d -= d.Round(year)
+	}
+	return d, true
 }
 
 func (s Stamp) faceInAnyYear() int64 {

@@ -34,10 +34,16 @@ func cutFraction(s string) (time.Duration, string) {
 	if len(s) < 2 || s[0] != '.' && s[0] != ',' || !isDigit(s[1]) {
 		return 0, s
 	}
+	const places = 9
 	var fraction time.Duration
 	i := 1
-	for unit := time.Second / 10; i < len(s) && isDigit(s[i]); i, unit = i+1, unit/10 {
-		fraction += time.Duration(s[i]-'0') * unit
+	for ; i < len(s) && isDigit(s[i]); i++ {
+		if i <= places {
+			fraction = fraction*10 + time.Duration(s[i]-'0')
+		}
+	}
+	for range places - (i - 1) {
+		fraction *= 10
 	}
 	return fraction, s[i:]
 }
@@ -151,7 +157,7 @@ func cutMonthFirst(month, s string) (Stamp, string, bool) {
 	day, rest, ok := cutDigits(trimSpaces(s), 1, 2)
 	if n := len(month) - 2; n > 0 && isDigit(month[n]) && strings.HasPrefix(rest, ":") {
 		day, _, ok = cutDigits(month[n:], 2, 2)
-		month, rest = month[:n], s
+		month, rest = month[:n], " "+s
 	}
 	if !ok || day < 1 || day > 31 || !strings.HasPrefix(rest, " ") {
 		return Stamp{}, s, false

@@ -1,0 +1,5 @@
+//go:build !amd64
+
+package envelope
+
+func newSearch(literals []string) search { return &anchorSearch{literals: literals} }
