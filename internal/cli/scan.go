@@ -25,8 +25,10 @@ const (
 
 	scanProgressEvery = 500 * time.Millisecond
 	scanNewsEvery     = 200 * time.Millisecond
-	// scanHeap makes the collector work harder before the process reaches 100 MiB.
-	scanHeap = 56 << 20
+	// A storm makes much garbage beside a small heap, so it is collected seldom,
+	// but always before the process reaches 100 MiB.
+	scanGCPercent = 400
+	scanHeap      = 56 << 20
 )
 
 type scanCommand struct {
@@ -78,6 +80,7 @@ func (s *scanCommand) run(ctx context.Context, paths []string) error {
 			paths = []string{input.KernelLog}
 		}
 	}
+	defer debug.SetGCPercent(debug.SetGCPercent(scanGCPercent))
 	defer debug.SetMemoryLimit(debug.SetMemoryLimit(min(debug.SetMemoryLimit(-1), scanHeap)))
 
 	collector := scan.NewCollector(cfg, s.allSenders)

@@ -44,6 +44,8 @@ type span struct{ first, last moment }
 // cover widens the span. A line with no time adds only its position.
 func (s *span) cover(at moment) {
 	switch {
+	case at.Parts == s.last.Parts && at.position > s.last.position && at.Follows(s.last.Stamp):
+		s.last = at
 	case at.Parts == 0:
 		s.last.position = max(s.last.position, at.position)
 	case s.first.Parts == 0:

@@ -66,6 +66,8 @@ type tally struct {
 	code int
 	health.Assessment
 	count int64
+	// headless says that all its lines so far only restate another.
+	headless bool
 	span
 	// order is the position of its first line, and pidOrder of the first with a pid.
 	order, pidOrder int64
@@ -100,7 +102,9 @@ func (t *tally) kernel() *v1alpha1.KernelFault {
 }
 
 func (t *tally) add(e *envelope.Entry, a health.Assessment, at moment, policy health.Policy, from *source) {
-	outranks := !a.Assumed && (t.Assumed || a.Needs != t.Needs && health.Stronger(t.Needs, a.Needs) == a.Needs)
+	// A switch's headline can come after its other lines, and is then no repeat.
+	headline := t.headless && !e.Line.Echo && (t.Assumed || health.Stronger(t.Needs, a.Needs) == a.Needs)
+	outranks := headline || !a.Assumed && (t.Assumed || a.Needs != t.Needs && health.Stronger(t.Needs, a.Needs) == a.Needs)
 	if t.count == 0 || outranks {
 		t.Assessment, t.message, t.source, t.line = a, strings.Clone(text.Clip(e.Text, maxMessage)), from, e.LineNumber
 	}
@@ -114,11 +118,12 @@ func (t *tally) add(e *envelope.Entry, a health.Assessment, at moment, policy he
 		}
 	}
 	echo := false
-	if e.Line.Echo && t.count > 0 {
+	if headline || e.Line.Echo && t.count > 0 {
 		gap, _ := at.Sub(t.last.Stamp)
 		echo = gap.Abs() <= time.Second
 	}
 	t.cover(at)
+	t.headless = e.Line.Echo && (t.headless || t.count == 0)
 	if echo {
 		return
 	}
