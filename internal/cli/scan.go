@@ -27,7 +27,7 @@ const (
 	scanNewsEvery     = 200 * time.Millisecond
 	// A storm makes much garbage beside a small heap, so it is collected seldom,
 	// but always before the process reaches 100 MiB.
-	scanGCPercent = 400
+	scanGCPercent = 300
 	scanHeap      = 56 << 20
 )
 

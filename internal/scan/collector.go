@@ -40,6 +40,8 @@ type Collector struct {
 	tallies    int
 	boots      []boot
 	identities map[deviceKey]identity
+	// identified counts changes to identities, so that a storm need not look at each line.
+	identified int
 	problems   []*Problem
 
 	foreign, dropped, unlisted int64

@@ -86,6 +86,7 @@ type feed struct {
 	*Collector
 	source           *source
 	hosts            map[string]*hostLog
+	current          *hostLog
 	joiner           envelope.Joiner
 	era              era
 	unreadable, blob *Problem
@@ -127,6 +128,7 @@ func (f *feed) add(e *envelope.Entry) {
 	case envelope.Section:
 		f.era = eraOf(e.Text)
 		clear(f.hosts)
+		f.current = nil
 	case envelope.Unreadable:
 		f.unreadable = f.again(f.unreadable, e, "this looks like a fault, but its address or code cannot be read: %s; scan the original log, with its lines whole")
 	case envelope.Blob:
@@ -153,12 +155,16 @@ func (f *feed) again(p *Problem, e *envelope.Entry, format string) *Problem {
 
 func (f *feed) host(name string) *hostLog {
 	name = f.source.resolve(name)
+	if f.current != nil && f.current.name == name {
+		return f.current
+	}
 	h := f.hosts[name]
 	if h == nil && len(f.hosts) < maxRemembered {
 		f.views++
 		h = &hostLog{name: strings.Clone(name), view: f.views, era: f.era}
 		f.hosts[h.name] = h
 	}
+	f.current = h
 	return h
 }
 
@@ -182,6 +188,7 @@ func (f *feed) observe(h *hostLog, e *envelope.Entry) {
 		key := deviceKey{f.source.machine(h.name), h.identified}
 		if old, known := f.identities[key]; old.uuid != e.Line.Value && (known || len(f.identities) < maxRemembered) {
 			f.identities[key] = identity{uuid: strings.Clone(e.Line.Value)}
+			f.identified++
 		}
 	case kernellog.Serial:
 		key := deviceKey{f.source.machine(h.name), h.identified}
@@ -249,7 +256,8 @@ func (f *feed) fault(h *hostLog, e *envelope.Entry, at moment) {
 	t.bootID = h.bootID
 	r.extend(at, e.Text)
 	r.closed = assessment.Recovered
-	if r.uuid == "" && e.Line.Kind == gpufault.Xid {
+	if r.uuid == "" && r.lookedUp != f.identified && e.Line.Kind == gpufault.Xid {
+		r.lookedUp = f.identified
 		r.identity = cmp.Or(f.identities[deviceKey{f.source.machine(h.name), r.pci}], f.identities[deviceKey{machineKey{unnamed: f.source}, r.pci}])
 	}
 }

@@ -20,8 +20,9 @@ type run struct {
 	source            *source
 	host, pci, driver string
 	identity
-	era   era
-	views []int
+	lookedUp int
+	era      era
+	views    []int
 	span
 	// opening and closing stand for its first and last messages.
 	opening, closing uint64

@@ -14,6 +14,9 @@ const (
 	messageKey  = `"MESSAGE"`
 	bootDivider = "-- Boot "
 	longestMark = 32
+	// After stormRecords in one block, it is cheaper to check the block than each line.
+	stormRecords = 64
+	oddBytes     = untidyBytes + "\r\x00\""
 )
 
 var (
@@ -44,6 +47,8 @@ type Decoder struct {
 	window []byte
 	// floor is the end of the last record, behind which no other can start.
 	floor int
+	// plain says that the window has no byte of oddBytes, so no line needs checking for them.
+	plain bool
 	// minute is dmesg -e's last full time before minuteAt.
 	minute   Stamp
 	minuteAt int
@@ -65,9 +70,13 @@ func (d *Decoder) Decode(entries []Entry, window []byte, from, to int) ([]Entry,
 	d.window, d.floor, d.minute, d.minuteAt, d.entries = window, 0, Stamp{}, 0, entries
 
 	var lines int64
-	counted := from
+	counted, records := from, 0
+	d.plain = false
 	// Starting before the block skips the rest of a record that began there.
 	for hit := d.search.next(0); hit < to; {
+		if records++; records == stormRecords {
+			d.plain = !slices.ContainsFunc([]byte(oddBytes), func(b byte) bool { return bytes.IndexByte(window, b) >= 0 })
+		}
 		kept := len(d.entries)
 		end := d.record(hit)
 		if hit < from {
@@ -110,13 +119,10 @@ func (d *Decoder) record(hit int) int {
 		return d.jsonBytes(hit)
 	}
 	start := d.lineStart(hit, d.floor)
-	if quote, ok := openingQuote(d.window, start, hit); ok {
-		if end, ok := d.jsonString(quote); ok {
+	if !d.plain {
+		if end, ok := d.encoded(start, hit); ok {
 			return end
 		}
-	}
-	if end, ok := d.exportedBytes(start); ok {
-		return end
 	}
 	end := d.lineEnd(hit)
 	end = hit + firstMessageEnd(d.window[hit:end])
@@ -130,13 +136,28 @@ func (d *Decoder) record(hit int) int {
 	case d.BugReport && isHeading(strings.TrimSpace(line)):
 		d.add(&Entry{Kind: Section, Text: strings.TrimSpace(line)})
 	default:
-		var e Entry
-		if relative := d.decodeLine(&e, line); relative && e.Kind != 0 {
+		if !d.plain {
+			line = tidy(line)
+		}
+		d.entries = append(d.entries, Entry{})
+		e := &d.entries[len(d.entries)-1]
+		if relative := d.decodeLine(e, line); e.Kind == 0 {
+			d.entries = d.entries[:len(d.entries)-1]
+		} else if relative {
 			e.Stamp = d.lastMinute(start)
 		}
-		d.add(&e)
 	}
 	return end
+}
+
+// encoded decodes a message that is not written as a line of text.
+func (d *Decoder) encoded(start, hit int) (end int, ok bool) {
+	if quote, ok := openingQuote(d.window, start, hit); ok {
+		if end, ok := d.jsonString(quote); ok {
+			return end, true
+		}
+	}
+	return d.exportedBytes(start)
 }
 
 // addWithin decodes the text of a field, which may be whole lines of another log.
@@ -152,7 +173,7 @@ func (d *Decoder) addWithin(text string, outer Origin) {
 	}
 	for line := range strings.Lines(text) {
 		var e Entry
-		d.decodeLine(&e, line)
+		d.decodeLine(&e, tidy(line))
 		add(e)
 	}
 }
@@ -165,6 +186,9 @@ func hasPrefix(b []byte, prefix string) bool {
 func (d *Decoder) lineStart(at, floor int) int {
 	floor = max(floor, at-Reach)
 	before := d.window[floor:at]
+	if d.plain && len(before) > 0 && before[0] == '\n' && bytes.IndexByte(before[1:], '\n') < 0 {
+		return floor + 1
+	}
 	for i := len(before) - 1; i >= 0; i-- {
 		if b := before[i]; b <= '\r' && (b == '\n' || b == '\r' || b == 0) {
 			return floor + i + 1
@@ -178,6 +202,9 @@ func (d *Decoder) lineEnd(at int) int {
 	for _, end := range []byte{'\n', '\r', 0} {
 		if i := bytes.IndexByte(line, end); i >= 0 {
 			line = line[:i]
+		}
+		if d.plain {
+			break
 		}
 	}
 	return at + len(line)

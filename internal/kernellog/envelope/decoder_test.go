@@ -114,7 +114,9 @@ var logs = map[string]string{
 	`{"host":{"name":"n1"},"@timestamp":"2026-03-03T04:05:06Z","message":"[ 1.5] @M","event":{"original":"@M"}}`: "43 fit n1 2026-03-03T04:05:06Z 1.5s",
 	`{"anything":"Mar  3 04:05:06 n1 kernel: @M\nMar  3 04:05:07 n2 kernel: @M\n"}`:                              "43 fit n1 --03-03T04:05:06; 43 fit n2 --03-03T04:05:07",
 	`{"log":"NVRM: Xid (0000:a1:00): 8, pid=1, name=\"a\\\u003c, y","ts":1772510706000}`:                         `8 "a\< 2026-03-03T04:05:06Z`,
-	`{"message":"@M`: "43 fit",
+	`{"message":"@M","host":"n1",}`:   "43 fit n1",
+	`{"host":"n1","message":"@M","ti`: "43 fit n1",
+	`{"message":"@M`:                  "43 fit",
 	"_HOSTNAME=n0\n\n__MONOTONIC_TIMESTAMP=1500000\nMESSAGE=@M\n_HOSTNAME=n1\n\n_HOSTNAME=n2\n":                          "43 fit n1 1.5s",
 	"_HOSTNAME=n1\nMESSAGE\n" + string(rune(len(fault))) + "\x00\x00\x00\x00\x00\x00\x00@M\n_BOOT_ID=b1\n":               "43 fit n1 b1",
 	"Tue 2026-03-03 04:05:06.000000 UTC [s=1]\n    MESSAGE=@M\n    _HOSTNAME=n1\nTue 2026-03-03 UTC\n    _HOSTNAME=n2\n": "43 fit n1 2026-03-03T04:05:06Z",
@@ -149,6 +151,16 @@ func TestDecode(t *testing.T) {
 				t.Errorf("%q in blocks of %d:\n got %q\nwant %q", log, size, got, want)
 				break
 			}
+		}
+	}
+}
+
+func TestAStormChangesNoLine(t *testing.T) {
+	storm := strings.Repeat("[ 0.5] "+fault+"\n", stormRecords) + "\n"
+	for log, want := range logs {
+		log = storm + strings.ReplaceAll(log, "@M", fault)
+		if got := brief(decodeInBlocks(log, len(log))[stormRecords:]); got != want {
+			t.Errorf("%q:\n got %q\nwant %q", log[len(storm):], got, want)
 		}
 	}
 }

@@ -5,6 +5,7 @@ package envelope
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 	"time"
 
@@ -101,9 +102,8 @@ func (e *Entry) parse(message string) {
 	}
 }
 
-// decodeLine reads one line of text, and says if its time is relative.
+// decodeLine reads one tidy line of text, and says if its time is relative.
 func (d *Decoder) decodeLine(e *Entry, line string) (relative bool) {
-	line = tidy(line)
 	start, lostTag := messageStart(line)
 	if start < 0 {
 		return false
@@ -187,17 +187,9 @@ func tidy(line string) string {
 	return clean(head) + ", name=" + name + ", " + clean(tail)
 }
 
-// untidy marks the first bytes of all that tidy removes.
-var untidy = [256]byte{0x1b: 1, '#': 1, '^': 1, '\\': 1, 0xc2: 1, 0xe2: 1, 0xef: 1}
+// untidyBytes are the first bytes of all that tidy removes.
+const untidyBytes = "\x1b#^\\\xc2\xe2\xef"
 
-// isTidy is unrolled, since it sees every byte of a storm.
-func isTidy(s string) bool {
-	var found byte
-	for ; len(s) >= 8; s = s[8:] {
-		found |= untidy[s[0]] | untidy[s[1]] | untidy[s[2]] | untidy[s[3]] | untidy[s[4]] | untidy[s[5]] | untidy[s[6]] | untidy[s[7]]
-	}
-	for i := range len(s) {
-		found |= untidy[s[i]]
-	}
-	return found == 0
+func isTidy(line string) bool {
+	return !slices.ContainsFunc([]byte(untidyBytes), func(b byte) bool { return strings.IndexByte(line, b) >= 0 })
 }

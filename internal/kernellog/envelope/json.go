@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"encoding/json"
+	"slices"
 )
 
 const jsonSpace = " \t\r\n"
@@ -70,13 +71,33 @@ func (d *Decoder) jsonRecord(text string, start, end int) int {
 		}
 		before = before[:open]
 		var record fields
-		if closed, ok := decodeAt(d.window, floor+open, &record); ok && closed > end {
+		closed, ok := decodeAt(d.window, floor+open, &record)
+		if !ok {
+			closed, ok = d.mended(floor+open, end, &record)
+		}
+		if ok && closed > end {
 			d.addWithin(text, record.origin())
 			return closed
 		}
 	}
 	d.addWithin(text, Origin{})
 	return end
+}
+
+// mended reads an object that was left with a comma before its brace, or cut
+// short after its message. Without its host, the fault could go to another's.
+func (d *Decoder) mended(open, messageEnd int, record *fields) (int, bool) {
+	end := d.lineEnd(messageEnd)
+	if i := bytes.IndexByte(d.window[messageEnd:end], '}'); i >= 0 {
+		end = messageEnd + i
+	}
+	for _, cut := range []int{end, messageEnd} {
+		object := slices.Concat(bytes.TrimRight(d.window[open:cut], jsonSpace+","), []byte("}"))
+		if json.Unmarshal(object, record) == nil {
+			return min(end+1, len(d.window)), true
+		}
+	}
+	return 0, false
 }
 
 // fields are the keys of the journal, dmesg -J and the common collectors.
