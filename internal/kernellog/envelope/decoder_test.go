@@ -55,7 +55,7 @@ func brief(entries []Entry) string {
 }
 
 func byteArray(text, separator string) string {
-	return strings.ReplaceAll(fmt.Sprint([]byte(text)), " ", separator)
+	return strings.ReplaceAll(fmt.Sprintf("%d", []byte(text)), " ", separator)
 }
 
 const (
