@@ -60,6 +60,9 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 		return fmt.Errorf("%w; see '%s --help'", err, cmd.CommandPath())
 	})
 	root.AddCommand(
+		newWhy(streams),
+		newStatus(streams),
+		newRelease(streams),
 		newAgent(streams),
 		newController(streams),
 		newCRDs(streams),

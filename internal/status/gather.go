@@ -1,0 +1,73 @@
+package status
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+	"github.com/gpuwarden/gpuwarden/internal/nvcre"
+	"github.com/gpuwarden/gpuwarden/internal/store"
+	"github.com/gpuwarden/gpuwarden/internal/workload"
+)
+
+// Read reports on a cluster.
+func Read(ctx context.Context, live client.Reader, now time.Time) (*Report, error) {
+	f := fleet{leases: map[types.NamespacedName]*coordinationv1.Lease{}, pods: map[types.UID]*corev1.Pod{}}
+	var err error
+	if f.nodes, f.healths, err = store.ListFleet(ctx, live); err != nil {
+		return nil, err
+	}
+	var leases coordinationv1.LeaseList
+	var verdicts v1alpha1.VerdictList
+	certs := nvcre.List()
+	for _, read := range []struct {
+		what string
+		err  error
+	}{
+		{"Leases", live.List(ctx, &leases, client.HasLabels{kube.AgentLeaseLabel})},
+		{"Verdicts", live.List(ctx, &verdicts)},
+		{"Certifications", live.List(ctx, certs)},
+		{"Pods", f.readPods(ctx, live)},
+	} {
+		if apierrors.IsForbidden(read.err) {
+			f.unreadable = append(f.unreadable, Problem{read.what, "this report is incomplete: " + store.WithRemedy(read.err).Error()})
+		} else if read.err != nil && !workload.Unreadable(read.err) {
+			return nil, fmt.Errorf("reading %s: %w", read.what, store.WithRemedy(read.err))
+		}
+	}
+	for i := range leases.Items {
+		f.leases[client.ObjectKeyFromObject(&leases.Items[i])] = &leases.Items[i]
+	}
+	for i := range certs.Items {
+		f.certs = append(f.certs, nvcre.Decode(&certs.Items[i]))
+	}
+	f.verdicts = verdicts.Items
+	return build(f, now), nil
+}
+
+func (f *fleet) readPods(ctx context.Context, live client.Reader) error {
+	for _, nh := range f.healths {
+		if !slices.ContainsFunc(nh.Status.Faults, func(fault v1alpha1.Fault) bool {
+			return slices.ContainsFunc(fault.Pods, func(p v1alpha1.FaultPod) bool { return fault.Fatal && p.Ended == nil })
+		}) {
+			continue
+		}
+		var pods corev1.PodList
+		if err := live.List(ctx, &pods, client.MatchingFields{"spec.nodeName": nh.Name}); err != nil {
+			return err
+		}
+		for i := range pods.Items {
+			f.pods[pods.Items[i].UID] = &pods.Items[i]
+		}
+	}
+	return nil
+}
