@@ -106,15 +106,14 @@ func (k Kind) attempt(pod *corev1.Pod, chain []Owner) (string, bool) {
 // Family returns a key that all pods of one attempt share, from the pod alone.
 // It suits a cache index. Pods of other attempts and workloads may share it too.
 func Family(pod *corev1.Pod) string {
-	if owner, owned := ControllerOf(pod); owned {
-		for _, kind := range kinds {
-			if value := pod.Labels[kind.FamilyLabel]; value != "" {
-				return value
-			}
+	// Labels come first, so that a pod keeps its key when it is orphaned.
+	for _, kind := range kinds {
+		if value := pod.Labels[kind.FamilyLabel]; value != "" {
+			return value
 		}
-		if owner.Kind == "Job" {
-			return string(owner.UID)
-		}
+	}
+	if owner, _ := ControllerOf(pod); owner.Kind == "Job" {
+		return string(owner.UID)
 	}
 	return string(pod.UID)
 }

@@ -72,7 +72,7 @@ func TestIdentify(t *testing.T) {
 		want   place
 	}{
 		"a bare pod is its own workload":      {nil, nil, alone},
-		"labels alone make no member":         {jobSetLabels, nil, alone},
+		"labels alone make no member":         {jobSetLabels, nil, place{"Pod/p", "p-uid", "", "set-uid", false, false}},
 		"an unknown kind's pod is alone":      {nil, chain{owner("apps/v1", "ReplicaSet", "rs")}, alone},
 		"another group's Job is not known":    {nil, chain{owner("batch.volcano.sh/v1alpha1", "Job", "p")}, alone},
 		"each pod of a Job is an attempt":     {jobLabels, chain{job}, place{"Job/job", "p-uid", "3", "job-uid", false, true}},
