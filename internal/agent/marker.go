@@ -12,6 +12,7 @@ import (
 	"k8s.io/client-go/util/workqueue"
 
 	"github.com/gpuwarden/gpuwarden/internal/kube"
+	"github.com/gpuwarden/gpuwarden/internal/marks"
 )
 
 // markWorkers lets the pods of an eight-GPU node all be marked side by side.
@@ -93,17 +94,17 @@ func (s *state) dueMarks(node string, conditions, events bool) map[target]due {
 		return all
 	}
 	now := s.clock.Now()
-	marks := marksByPod(node, &s.ledger, now)
+	byPod := marks.ByPod(node, &s.ledger, now)
 	for _, uid := range s.tracker.Pods() {
 		if pod := s.tracker.Pod(uid); pod != nil && conditions {
-			if changes := conditionChanges(pod, marks[uid], now); len(changes) > 0 {
+			if changes := marks.Conditions(pod, byPod[uid], now); len(changes) > 0 {
 				all[target{pod: uid}] = due{pod: pod, conditions: changes}
 			}
 		}
 	}
 	if events {
-		for uid := range marks {
-			for _, event := range podEvents(marks[uid], now) {
+		for uid := range byPod {
+			for _, event := range marks.Events(byPod[uid], now) {
 				all[target{uid, event.Name}] = due{event: event}
 			}
 		}

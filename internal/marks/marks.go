@@ -1,4 +1,6 @@
-package agent
+// Package marks decides the conditions and Events that a node's faults call for
+// on its pods. It makes no API calls and reads no clock.
+package marks
 
 import (
 	"math"
@@ -21,23 +23,23 @@ import (
 // eventAge is how long Events live by default. An older one is not written again.
 const eventAge = time.Hour
 
-// mark is one fault as it concerns one pod.
-type mark struct {
+// Mark is one fault as it concerns one pod.
+type Mark struct {
 	fault gpufault.Fault
 	pod   v1alpha1.FaultPod
 	// until is when the fault was last seen or cleared, or now while it lasts.
 	until time.Time
 }
 
-// marksByPod returns each pod's marks, oldest first.
-func marksByPod(node string, ledger *health.Ledger, now time.Time) map[types.UID][]mark {
-	marks := map[types.UID][]mark{}
+// ByPod returns each pod's marks, oldest first.
+func ByPod(node string, ledger *health.Ledger, now time.Time) map[types.UID][]Mark {
+	marks := map[types.UID][]Mark{}
 	for f := range health.AllFaults(&ledger.Status) {
 		if f.Kernel == nil {
 			continue
 		}
 		for _, pod := range f.Pods {
-			m := mark{fault: health.OnPod(node, f.Kernel, &pod), pod: pod, until: pod.LastSeen.Time}
+			m := Mark{fault: health.OnPod(node, f.Kernel, &pod), pod: pod, until: pod.LastSeen.Time}
 			switch {
 			case !f.Fatal || pod.Severity == gpufault.SeverityUser || pod.Ended != nil:
 			case f.End == nil:
@@ -49,13 +51,13 @@ func marksByPod(node string, ledger *health.Ledger, now time.Time) map[types.UID
 		}
 	}
 	for _, list := range marks {
-		slices.SortStableFunc(list, func(a, b mark) int { return a.pod.FirstSeen.Compare(b.pod.FirstSeen.Time) })
+		slices.SortStableFunc(list, func(a, b Mark) int { return a.pod.FirstSeen.Compare(b.pod.FirstSeen.Time) })
 	}
 	return marks
 }
 
-// conditionChanges returns the conditions of a pod that must change.
-func conditionChanges(pod *corev1.Pod, marks []mark, now time.Time) []corev1.PodCondition {
+// Conditions returns the conditions of a pod that must change.
+func Conditions(pod *corev1.Pod, marks []Mark, now time.Time) []corev1.PodCondition {
 	fresh := func(severity gpufault.Severity) *gpufault.Fault {
 		for _, m := range marks {
 			// Any kill can print the clean-up code, so it blames nobody.
@@ -93,9 +95,9 @@ func conditionChanges(pod *corev1.Pod, marks []mark, now time.Time) []corev1.Pod
 	return changes
 }
 
-// podEvents returns the Events that one pod's marks call for. A name depends on
+// Events returns the Events that one pod's marks call for. A name depends on
 // neither pid nor episode, so repeats and retries all land on one Event.
-func podEvents(marks []mark, now time.Time) []*eventsv1.Event {
+func Events(marks []Mark, now time.Time) []*eventsv1.Event {
 	var events []*eventsv1.Event
 	for _, m := range marks {
 		if now.Sub(m.pod.LastSeen.Time) > eventAge {
