@@ -20,15 +20,17 @@ const endSlack = 2 * time.Second
 // holding is a pod's share of the device in question.
 type holding struct {
 	*tenant
-	ids       []string
+	// devices is empty if only a process has shown the pod to be there.
+	devices   []Device
 	elsewhere bool
 }
 
 // Scene returns who was on the line's device at the given time.
 func (t *Tracker) Scene(gpus []v1alpha1.GPU, line kernellog.Line, at time.Time, process Process) health.Scene {
 	var scene health.Scene
-	if owner := t.owner(process); owner != nil {
-		t.learn(owner, line)
+	owner := t.owner(process)
+	if owner != nil {
+		t.learn(gpus, owner, line)
 		scene.Owner = new(owner.record())
 	} else {
 		scene.Outsider = process.Found
@@ -40,65 +42,75 @@ func (t *Tracker) Scene(gpus []v1alpha1.GPU, line kernellog.Line, at time.Time, 
 		if known.started().After(at) || !known.ended.IsZero() && at.Sub(known.ended) > gpufault.Lag {
 			continue
 		}
-		held := holding{tenant: known, elsewhere: line.MIG}
+		held := holding{tenant: known, elsewhere: line.MIG && len(known.devices) > 0}
 		for _, device := range known.devices {
 			where, placed := t.place(gpus, device)
 			unplaced = unplaced || !placed
 			// A process shows which GPU its pod's unplaced device is part of.
-			byProcess := !placed && scene.Owner != nil && scene.Owner.UID == known.pod.UID
-			if line.Kind != gpufault.SXid && where.pci != line.PCI && !byProcess {
+			if line.Kind != gpufault.SXid && where.pci != line.PCI && (placed || known != owner) {
 				continue
 			}
 			partitioned = partitioned || device.MIG
 			held.elsewhere = held.elsewhere && where.instance != nil && *where.instance != line.Instance
-			if held.ids = append(held.ids, device.ID); device.Claimed {
-				held.ids[len(held.ids)-1] += "@" + string(known.pod.UID)
-			}
+			held.devices = append(held.devices, device)
 		}
-		if len(held.ids) > 0 {
+		unlisted := known.unlisted() && (line.Kind == gpufault.SXid || slices.Contains(known.seenOn, line.PCI))
+		if len(held.devices) > 0 || unlisted {
 			candidates = append(candidates, held)
+			// Without the kubelet's word, others may share the GPU unseen.
+			scene.Unsure = scene.Unsure || unlisted
 		}
 	}
 	slices.SortFunc(candidates, func(a, b holding) int { return cmp.Compare(a.pod.UID, b.pod.UID) })
 
-	holders, sure := choose(candidates, at)
-	scene.Unsure = !sure || unplaced && partitioned
-	for _, held := range holders {
-		scene.Holders = append(scene.Holders, health.Holder{Pod: held.record(), Elsewhere: held.elsewhere})
+	holders := choose(candidates, at)
+	scene.Unsure = scene.Unsure || unplaced && partitioned
+	for _, held := range candidates {
+		holder := health.Holder{Pod: held.record(), Elsewhere: held.elsewhere}
+		switch {
+		case slices.Contains(holders, held.tenant):
+			scene.Holders = append(scene.Holders, holder)
+		case held.takenOver(candidates):
+			scene.Replaced = append(scene.Replaced, holder)
+		default:
+			scene.Former = append(scene.Former, holder)
+		}
 	}
 	return scene
 }
 
-// choose returns the pods that held the device at a time, or else its last
-// holder. It is not sure if the fault could also be another recent holder's.
-func choose(candidates []holding, at time.Time) (holders []holding, sure bool) {
-	var former []holding
+// choose returns the pods that held the device at a time, or else its last holder.
+func choose(candidates []holding, at time.Time) []*tenant {
+	var holders, former []*tenant
 	for _, held := range candidates {
 		switch {
 		case held.takenOver(candidates):
 		case held.listed || held.ended.IsZero() || at.Sub(held.ended) <= endSlack:
-			holders = append(holders, held)
+			holders = append(holders, held.tenant)
 		default:
-			former = append(former, held)
+			former = append(former, held.tenant)
 		}
 	}
 	if len(holders) > 0 || len(former) == 0 {
-		return holders, true
+		return holders
 	}
-	last := slices.MaxFunc(former, func(a, b holding) int { return a.ended.Compare(b.ended) })
-	sure = len(former) == 1
-	return slices.DeleteFunc(former, func(held holding) bool { return last.ended.Sub(held.ended) > endSlack }), sure
+	last := slices.MaxFunc(former, func(a, b *tenant) int { return a.ended.Compare(b.ended) })
+	return slices.DeleteFunc(former, func(known *tenant) bool { return last.ended.Sub(known.ended) > endSlack })
 }
 
 // takenOver reports whether all of a pod's devices have since gone to later pods.
 func (h holding) takenOver(others []holding) bool {
-	if h.listed && h.ended.IsZero() {
+	if h.listed && h.ended.IsZero() || len(h.devices) == 0 {
 		return false
 	}
-	return !slices.ContainsFunc(h.ids, func(id string) bool {
+	return !slices.ContainsFunc(h.devices, func(device Device) bool {
 		return !slices.ContainsFunc(others, func(other holding) bool {
 			later := other.started().After(h.started()) || other.listed && other.ended.IsZero()
-			return other.tenant != h.tenant && later && slices.Contains(other.ids, id)
+			// Pods can share a claim, so only one that came after the end took it over.
+			if device.Claimed {
+				later = !h.ended.IsZero() && !other.started().Before(h.ended)
+			}
+			return other.tenant != h.tenant && later && slices.ContainsFunc(other.devices, func(d Device) bool { return d.ID == device.ID })
 		})
 	})
 }
@@ -135,11 +147,18 @@ func (t *Tracker) place(gpus []v1alpha1.GPU, device Device) (placement, bool) {
 	return placement{}, false
 }
 
-// learn places a pod's one MIG device where the pod's own work has faulted.
-// Other lines may name a process that merely called the driver.
-func (t *Tracker) learn(owner *tenant, line kernellog.Line) {
+// learn notes the GPU that a line shows its process's pod to be on.
+func (t *Tracker) learn(gpus []v1alpha1.GPU, owner *tenant, line kernellog.Line) {
+	if owner.unlisted() && !slices.Contains(owner.seenOn, line.PCI) {
+		owner.seenOn = append(owner.seenOn, line.PCI)
+	}
+	if len(owner.devices) != 1 || !owner.devices[0].MIG {
+		return
+	}
+	// Other lines may name a process that merely called the driver, so they only
+	// count where nothing else is known.
 	ownWork := line.MIG || gpufault.Lookup(line.Kind, line.Code).Severity == gpufault.SeverityUser
-	if !ownWork || len(owner.devices) != 1 || !owner.devices[0].MIG {
+	if _, placed := t.place(gpus, owner.devices[0]); placed && !ownWork {
 		return
 	}
 	id := owner.devices[0].unreplicated()

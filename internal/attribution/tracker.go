@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
 	"github.com/gpuwarden/gpuwarden/podfailure"
 )
 
@@ -31,6 +32,8 @@ type Tracker struct {
 type tenant struct {
 	pod     *corev1.Pod
 	devices []Device
+	// seenOn holds the GPUs whose lines named the pod's process while it was unlisted.
+	seenOn []string
 	// listed says that the kubelet's latest answer had the pod.
 	listed      bool
 	ended, gone time.Time
@@ -125,6 +128,11 @@ func (t *Tracker) Prune(now time.Time) {
 		}
 	}
 	maps.DeleteFunc(t.parents, func(id string, _ placement) bool { return !inUse[id] })
+}
+
+// unlisted reports whether the pod has GPUs, and the kubelet never said which.
+func (k *tenant) unlisted() bool {
+	return len(k.devices) == 0 && k.pod.Status.StartTime != nil && kube.GPUs(&k.pod.Spec) > 0
 }
 
 func (k *tenant) started() time.Time {

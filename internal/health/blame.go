@@ -9,7 +9,6 @@ import (
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
 	"github.com/gpuwarden/gpuwarden/gpufault"
-	"github.com/gpuwarden/gpuwarden/internal/kernellog"
 	"github.com/gpuwarden/gpuwarden/internal/text"
 )
 
@@ -20,6 +19,9 @@ const refreshEvery = 10 * time.Minute
 type Scene struct {
 	// Holders held the GPU, or any GPU for an SXid. Only their identity is set.
 	Holders []Holder
+	// Former have lately ended, each the last on its share of the device. Replaced
+	// have too, but later pods have taken their shares.
+	Former, Replaced []Holder
 	// Owner is the pod of the process that the line names, or nil.
 	Owner *v1alpha1.FaultPod
 	// Outsider says that the process is known, and belongs to no known pod.
@@ -40,15 +42,16 @@ func (s Scene) raiser() *v1alpha1.FaultPod {
 	if s.Owner != nil || s.Outsider || s.Unsure {
 		return s.Owner
 	}
-	if near := s.pods(true); len(near) == 1 {
+	// A process that is gone may have been of a pod that has just left its share.
+	if near := podsOf(s.Holders, true); len(near) == 1 && len(podsOf(s.Former, true)) == 0 {
 		return &near[0]
 	}
 	return nil
 }
 
-func (s Scene) pods(sameInstance bool) []v1alpha1.FaultPod {
+func podsOf(holders []Holder, sameInstance bool) []v1alpha1.FaultPod {
 	var pods []v1alpha1.FaultPod
-	for _, holder := range s.Holders {
+	for _, holder := range holders {
 		if !sameInstance || !holder.Elsewhere {
 			pods = append(pods, holder.Pod)
 		}
@@ -57,20 +60,35 @@ func (s Scene) pods(sameInstance bool) []v1alpha1.FaultPod {
 }
 
 // affected returns the pods that a line marks.
-func affected(line kernellog.Line, severity gpufault.Severity, scene Scene) []v1alpha1.FaultPod {
-	contained := line.Kind == gpufault.Xid && line.Code == XidContained
+func (l *Ledger) affected(s Sighting, severity gpufault.Severity, scene Scene) []v1alpha1.FaultPod {
+	contained := s.Line.Kind == gpufault.Xid && s.Line.Code == XidContained
 	switch raiser := scene.raiser(); {
 	case severity == gpufault.SeverityUser && raiser == nil:
 		return nil
 	case severity == gpufault.SeverityUser || contained && scene.Owner != nil:
 		return []v1alpha1.FaultPod{*raiser}
+	case severity != gpufault.SeverityCritical:
+		return podsOf(scene.Holders, false)
 	}
-	return scene.pods(contained)
+	// A GPU can kill its pods, one by one, before the driver says why.
+	early := slices.DeleteFunc(podsOf(scene.Replaced, contained), func(pod v1alpha1.FaultPod) bool { return !l.endedInIncident(s, pod) })
+	return slices.Concat(podsOf(scene.Holders, contained), podsOf(scene.Former, contained), early)
+}
+
+// endedInIncident reports whether a pod was there for a user-class fault that
+// the sighting follows. Failing hardware often shows as one of those first.
+func (l *Ledger) endedInIncident(s Sighting, pod v1alpha1.FaultPod) bool {
+	return pod.Ended != nil && slices.ContainsFunc(l.Status.Faults, func(f v1alpha1.Fault) bool {
+		k := f.Kernel
+		// Any kill can print the clean-up code, and a pod's end is in whole seconds.
+		return k != nil && k.Severity == gpufault.SeverityUser && k.Code != XidCleanup && (k.PCI == s.Line.PCI || s.Line.Kind == gpufault.SXid) &&
+			s.At.Sub(f.LastSeen.Time) <= IncidentGap && !pod.Ended.Time.Before(f.FirstSeen.Truncate(time.Second))
+	})
 }
 
 func (l *Ledger) blame(f *v1alpha1.Fault, s Sighting, severity gpufault.Severity, scene Scene, counts bool) Change {
 	change, raiser := Unchanged, scene.raiser()
-	for _, pod := range affected(s.Line, severity, scene) {
+	for _, pod := range l.affected(s, severity, scene) {
 		record := podRecord(f, pod.UID)
 		if record == nil {
 			if record = l.addPod(f, pod, s.At); record == nil {
@@ -91,6 +109,30 @@ func (l *Ledger) blame(f *v1alpha1.Fault, s Sighting, severity gpufault.Severity
 		}
 		if record.PID == 0 && scene.Owner != nil && scene.Owner.UID == pod.UID {
 			record.PID, record.Process = s.Line.PID, text.Clip(s.Line.Process, 64)
+		}
+	}
+	return change
+}
+
+// blameCause ties a consequence's pod to the hardware faults that it follows.
+// Where a pod's GPU is unknown, its process is the first sign that it was there.
+func (l *Ledger) blameCause(s Sighting, scene Scene) Change {
+	change, owner := Unchanged, scene.Owner
+	if owner == nil || !scene.Unsure {
+		return change
+	}
+	for i := range l.Status.Faults {
+		f := &l.Status.Faults[i]
+		k := f.Kernel
+		if k == nil || k.Severity != gpufault.SeverityCritical || k.PCI != s.Line.PCI || s.At.Sub(f.LastSeen.Time) > IncidentGap {
+			continue
+		}
+		// A contained fault has only one victim.
+		if owner.Created.After(f.LastSeen.Time) || podRecord(f, owner.UID) != nil || k.Code == XidContained && len(f.Pods) > 0 {
+			continue
+		}
+		if record := l.addPod(f, *owner, f.LastSeen.Time); record != nil {
+			record.Severity, change = k.Severity, Changed
 		}
 	}
 	return change

@@ -19,9 +19,26 @@ func TestWhoIsMarked(t *testing.T) {
 	on := func(code int, scene health.Scene) func(*node) {
 		return func(n *node) { n.log(xidLine(0, code, "x"), scene) }
 	}
+	left := []health.Holder{{Pod: *pod("b/1")}}
+	sliced := health.Scene{Holders: alone.Holders, Former: left}
+	// after prints a code under b/1, and 79 once a/1 has taken the GPU over.
+	after := func(code int, pause time.Duration) func(*node) {
+		return func(n *node) {
+			n.xid(code)
+			replaced := health.Holder{Pod: *pod("b/1")}
+			replaced.Pod.Ended = new(metav1.NewTime(n.now))
+			n.wait(pause)
+			n.log(xidLine(0, 79, "x"), health.Scene{Holders: alone.Holders, Replaced: []health.Holder{replaced}})
+		}
+	}
 	stories{
-		"hardware marks all, and tells only the owner its pid": {on(79, owned), list{"79 a/1 critical", "79 b/1 critical pid=42"}},
-		"hardware marks every MIG instance":                    {on(79, mig), list{"79 a/1 critical", "79 b/1 critical"}},
+		"hardware marks the last holder of each share":           {on(79, sliced), list{"79 a/1 critical", "79 b/1 critical"}},
+		"who could also have raised a user fault":                {on(31, sliced), nil},
+		"hardware marks a pod that died earlier in its incident": {after(31, minute), list{"79 a/1 critical", "79 b/1 critical"}},
+		"but not before it":                                      {after(31, minute+second), list{"79 a/1 critical"}},
+		"nor of a plain kill":                                    {after(45, second), list{"79 a/1 critical"}},
+		"hardware marks all, and tells only the owner its pid":   {on(79, owned), list{"79 a/1 critical", "79 b/1 critical pid=42"}},
+		"hardware marks every MIG instance":                      {on(79, mig), list{"79 a/1 critical", "79 b/1 critical"}},
 		"an SXid marks all": {
 			func(n *node) { n.log(sxidLine(22013, "Non-fatal, x"), shared) }, list{"22013 a/1 critical", "22013 b/1 critical"},
 		},
@@ -61,6 +78,14 @@ func TestConsequencesAreNotBlamed(t *testing.T) {
 			n.Observe(s, held())
 			n.Attribute(s, held("a/1"))
 		}, nil},
+		"one that names an unplaced pod gives it the cause": {func(n *node) {
+			n.xid(109)
+			n.log(xidLine(0, 43, "x"), health.Scene{Owner: pod("a/1"), Unsure: true})
+		}, list{"109 a/1 critical"}},
+		"unless that was contained in another pod": {func(n *node) {
+			n.xid(94, "b/1")
+			n.log(xidLine(0, 43, "x"), health.Scene{Owner: pod("a/1"), Unsure: true})
+		}, list{"94 b/1 critical"}},
 		"a longer pause ends the incident": {func(n *node) { n.xid(62); n.xid(31); n.wait(61 * second); n.xid(31, "a/1") }, list{"31 a/1 user"}},
 		"another GPU has its own":          {func(n *node) { n.xid(62); n.log(xidLine(1, 31, "x"), held("a/1")) }, list{"31 a/1 user"}},
 		"a warning suppresses nothing":     {func(n *node) { n.xid(92); n.says(145, nonfatal); n.xid(31, "a/1") }, list{"31 a/1 user"}},

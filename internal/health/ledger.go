@@ -69,6 +69,8 @@ func (l *Ledger) Observe(s Sighting, scene Scene) Change {
 	}
 	if assessment.Severity != gpufault.SeverityUser || cause == "" {
 		change = max(change, l.blame(f, s, assessment.Severity, scene, !echo))
+	} else {
+		change = max(change, l.blameCause(s, scene))
 	}
 	// A repeat can only tip a fault into a hold by its count.
 	if change == Changed || len(k.Recent) > 0 && !f.Fatal {
