@@ -47,23 +47,42 @@ func (c costing) jobSetRetry() v1alpha1.Retry {
 	status := c.workload.Status
 	switch {
 	case status.Restarts > c.group.number():
-		// The JobSet only keeps totals, so earlier verdicts say which were free.
-		earlier := sets.New[string]()
-		for _, v := range c.verdicts {
-			if v.Spec.Retry == v1alpha1.RetryFree && v.Spec.Attempt != c.group.Attempt && !v.Spec.FailedAt.After(c.attempt.At) {
-				earlier.Insert(v.Spec.Attempt)
-			}
-		}
-		if status.CountedRestarts == 0 || status.Restarts-status.CountedRestarts > earlier.Len() {
-			return v1alpha1.RetryFree
-		}
-		return v1alpha1.RetrySpent
+		return c.restartCost()
 	case c.workload.Failure(c.group.Kind) != nil:
 		return v1alpha1.RetrySpent
 	case c.job == nil || c.job.Failure(c.group.Kind) != nil || !kube.Ended(c.attempt.Culprit):
 		return v1alpha1.RetryPending
 	}
 	return c.jobRetry()
+}
+
+// restartCost says what a JobSet's restart cost. A JobSet only keeps totals, so
+// those that earlier verdicts account for are taken off.
+func (c costing) restartCost() v1alpha1.Retry {
+	earlier := func(retry v1alpha1.Retry) int {
+		attempts := sets.New[string]()
+		for _, v := range c.verdicts {
+			if v.Spec.Retry == retry && v.Spec.Attempt != c.group.Attempt && !v.Spec.FailedAt.After(c.attempt.At) {
+				attempts.Insert(v.Spec.Attempt)
+			}
+		}
+		return attempts.Len()
+	}
+	status := c.workload.Status
+	switch {
+	case status.CountedRestarts == 0:
+		return v1alpha1.RetryFree
+	case status.Restarts-status.CountedRestarts <= earlier(v1alpha1.RetryFree):
+		return v1alpha1.RetrySpent
+	case status.CountedRestarts <= earlier(v1alpha1.RetrySpent):
+		return v1alpha1.RetryFree
+	// Restarts with no verdict leave both open, so the culprit's marks decide.
+	case c.group.find(c.attempt.Culprit).Recalled:
+		return v1alpha1.RetryUnknown
+	case slices.ContainsFunc(c.attempt.Culprit.Status.Conditions, spares):
+		return v1alpha1.RetryFree
+	}
+	return v1alpha1.RetrySpent
 }
 
 func (c costing) jobRetry() v1alpha1.Retry {
@@ -99,9 +118,13 @@ func (c costing) jobRetry() v1alpha1.Retry {
 func markedLate(pod *corev1.Pod) bool {
 	ended := podfailure.Anchor(pod, pod.CreationTimestamp.Time)
 	return !slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool {
-		spares := c.Type == v1alpha1.PodHardwareFault || c.Type == v1alpha1.PodPeerFault || c.Type == corev1.DisruptionTarget
-		return spares && c.Status == corev1.ConditionTrue && c.LastTransitionTime.Time.Before(ended)
+		return spares(c) && c.LastTransitionTime.Time.Before(ended)
 	})
+}
+
+// spares reports whether a condition is one that the recipes give a free retry.
+func spares(c corev1.PodCondition) bool {
+	return c.Status == corev1.ConditionTrue && (c.Type == v1alpha1.PodHardwareFault || c.Type == v1alpha1.PodPeerFault || c.Type == corev1.DisruptionTarget)
 }
 
 // ignored reports whether the first rule that matches a pod spares its retry.
