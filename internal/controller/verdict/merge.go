@@ -42,6 +42,9 @@ func merge(stored *v1alpha1.Verdict, finding workload.Finding, now time.Time) v1
 			spec.Pod, spec.Rank, spec.Node, spec.Owners, spec.Base = fresh.Pod, fresh.Rank, fresh.Node, fresh.Owners, fresh.Base
 		}
 		same := fresh.Fault.Code == spec.Fault.Code && fresh.Pod == stored.Spec.Pod
+		if !same {
+			spec.Evidence = v1alpha1.Evidence{}
+		}
 		spec.Fault, spec.Confirmed, fluid = fresh.Fault, fresh.Confirmed || same && spec.Confirmed, true
 	}
 	if fresh.Pod == spec.Pod && fresh.Fault.Code == spec.Fault.Code && fresh.Confirmed && (fluid || !spec.Confirmed) {
