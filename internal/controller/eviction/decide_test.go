@@ -1,0 +1,67 @@
+package eviction
+
+import (
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/config"
+)
+
+func TestDecide(t *testing.T) {
+	const minute = time.Minute
+	now := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	ago := func(d time.Duration) metav1.Time { return metav1.NewTime(now.Add(-d)) }
+	type scene struct {
+		corev1.Pod
+		record v1alpha1.FaultPod
+		cfg    config.Evict
+	}
+	stuck := func(s *scene, overdue time.Duration) {
+		s.DeletionTimestamp, s.cfg.ForceDeleteAfter = new(ago(overdue)), new(config.Duration(2*minute))
+	}
+	type result struct {
+		Action action
+		Wait   time.Duration
+	}
+	// Each case starts from a marked pod on a GPU that has been held for 5 minutes.
+	for name, tc := range map[string]struct {
+		change func(*scene)
+		want   result
+	}{
+		"a marked pod that hangs is evicted":    {func(*scene) {}, result{evict, 0}},
+		"it first gets time to fail by itself":  {func(s *scene) { s.cfg.After = config.Duration(7 * minute) }, result{leave, 2 * minute}},
+		"its mark must land first":              {func(s *scene) { s.Status.Conditions = nil }, result{}},
+		"unless its free retries are spent":     {func(s *scene) { s.Status.Conditions[0].Type = v1alpha1.PodRetriesSpent }, result{evict, 0}},
+		"or the fault is one that marks no pod": {func(s *scene) { s.Status.Conditions, s.record.Severity = nil, "" }, result{evict, 0}},
+		"a failed pod is left":                  {func(s *scene) { s.Status.Phase = corev1.PodFailed }, result{}},
+		"so is one that came after the hold":    {func(s *scene) { s.CreationTimestamp = ago(minute) }, result{}},
+		"and a DaemonSet's": {func(s *scene) {
+			s.OwnerReferences = []metav1.OwnerReference{{Kind: "DaemonSet", Controller: new(true)}}
+		}, result{}},
+		"force is a further opt-in":         {func(s *scene) { s.DeletionTimestamp = new(ago(time.Hour)) }, result{}},
+		"it is timed from the grace's end":  {func(s *scene) { stuck(s, -minute) }, result{leave, 3 * minute}},
+		"a stuck pod is then force-deleted": {func(s *scene) { stuck(s, 2*minute) }, result{forceDelete, 0}},
+		"but only once, despite a finalizer": {func(s *scene) {
+			stuck(s, time.Hour)
+			s.Status.Phase, s.DeletionGracePeriodSeconds = corev1.PodFailed, new(int64(0))
+		}, result{}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := scene{record: v1alpha1.FaultPod{Severity: gpufault.SeverityCritical}}
+			s.CreationTimestamp = ago(time.Hour)
+			s.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: v1alpha1.PodHardwareFault, Status: corev1.ConditionTrue}}}
+			tc.change(&s)
+			var got result
+			got.Action, got.Wait = decide(&s.Pod, &s.record, v1alpha1.Hold{Since: ago(5 * minute)}, &s.cfg, now)
+			if diff := cmp.Diff(tc.want, got); diff != "" {
+				t.Errorf("decide() (-want +got):\n%s", diff)
+			}
+		})
+	}
+}
