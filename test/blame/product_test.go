@@ -1,0 +1,237 @@
+package blame
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/attribution"
+	"github.com/gpuwarden/gpuwarden/internal/config"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/kernellog"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+	"github.com/gpuwarden/gpuwarden/internal/marks"
+	"github.com/gpuwarden/gpuwarden/podfailure"
+)
+
+var (
+	defaults  = config.Default()
+	inventory = func() (gpus []v1alpha1.GPU) {
+		for i := range gpusPerNode {
+			gpus = append(gpus, v1alpha1.GPU{PCI: address(i) + ".0", UUID: fmt.Sprintf("GPU-%08x", i), Index: &i})
+		}
+		return gpus
+	}()
+)
+
+// product runs a scenario through gpuwarden's own decisions.
+func product(t *testing.T, s scenario) outcome {
+	o := outcome{verdicts: map[*job]verdict{}, held: map[*node]bool{}}
+	agents := map[*node]*agent{}
+	for _, n := range s.nodes {
+		agents[n] = watch(t, n)
+		o.held[n] = agents[n].held(t)
+	}
+	for _, j := range s.jobs {
+		var children []podfailure.Child
+		accused := false
+		for _, p := range j.pods {
+			a := agents[p.node]
+			object := a.object(p, never)
+			children = append(children, podfailure.Child{Pod: object, Observations: podfailure.Observations(object, a.events)})
+			accused = accused || kube.TrueCondition(object, v1alpha1.PodUserFault) != nil
+		}
+		attempt := podfailure.Attempts(children, nil)[0]
+		v := verdict{kind: attempt.Verdict.Kind, accused: accused, markedInTime: agents[j.pods[0].node].markedInTime[j.pods[0]]}
+		if f := attempt.Verdict.Fault; f != nil && f.Severity != gpufault.SeverityWarn {
+			v.culprit = attempt.Culprit.Name
+		}
+		o.verdicts[j] = v
+	}
+	return o
+}
+
+// agent stands in for the real one's goroutines and for the API server.
+type agent struct {
+	*node
+	ledger       health.Ledger
+	tracker      *attribution.Tracker
+	conditions   map[*pod][]corev1.PodCondition
+	events       []eventsv1.Event
+	markedInTime map[*pod]bool
+	recent       []sighting
+}
+
+type sighting struct {
+	health.Sighting
+	process attribution.Process
+}
+
+func watch(t *testing.T, n *node) *agent {
+	a := &agent{node: n, conditions: map[*pod][]corev1.PodCondition{}, markedInTime: map[*pod]bool{}}
+	a.ledger = health.Ledger{Policy: defaults.NodePolicy(), Boot: v1alpha1.Boot{ID: "boot", Time: stamp(bootedAt)}}
+	a.ledger.SetGPUs(inventory, "570.86.15")
+	next := 0
+	for _, at := range n.moments() {
+		for _, p := range n.pods {
+			if p.end == at {
+				a.markedInTime[p] = kube.TrueCondition(a.object(p, at), v1alpha1.PodHardwareFault) != nil
+			}
+		}
+		if n.downAt <= at && at < n.upAt {
+			a.tracker = nil
+			continue
+		}
+		a.seePods(at)
+		for ; next < len(n.lines) && n.lines[next].read <= at; next++ {
+			a.read(t, n.lines[next], next)
+		}
+		a.settle(at)
+		a.mark(at)
+	}
+	return a
+}
+
+// moments returns the times at which something happens. The ticks are sparser
+// than the agent's, which can only delay a refresh.
+func (n *node) moments() []moment {
+	moments := []moment{n.downAt, n.upAt}
+	for _, l := range n.lines {
+		moments = append(moments, l.read)
+	}
+	for _, p := range n.pods {
+		moments = append(moments, p.start, p.end)
+		for at := 5 * minute; at < p.end && p.end != never; at += 5 * minute {
+			moments = append(moments, at)
+		}
+	}
+	slices.Sort(moments)
+	return slices.DeleteFunc(slices.Compact(moments), func(at moment) bool { return at == never })
+}
+
+func (a *agent) object(p *pod, at moment) *corev1.Pod {
+	object := p.object(at)
+	object.Status.Conditions = append(object.Status.Conditions, a.conditions[p]...)
+	return object
+}
+
+func (a *agent) seePods(at moment) {
+	restarted := a.tracker == nil
+	if restarted {
+		a.tracker, a.recent = attribution.NewTracker(), nil
+		a.tracker.SetPartitioned([]int{0, 1, 2, 3})
+	}
+	allocations := attribution.Allocations{}
+	for _, p := range a.pods {
+		if p.start == at || p.end == at || restarted && p.start < at {
+			a.tracker.SetPod(a.object(p, at), epoch.Add(at))
+		}
+		if p.runsAt(at) && !a.noSocket {
+			allocations[types.NamespacedName{Namespace: p.namespace, Name: p.name}] = []attribution.Device{p.device()}
+		}
+	}
+	if a.tracker.SetAllocations(allocations) {
+		a.revisit(epoch.Add(at))
+	}
+}
+
+func (a *agent) revisit(now time.Time) {
+	for _, seen := range a.recent {
+		if age := now.Sub(seen.At); age <= gpufault.Lookback {
+			scene := a.tracker.Scene(inventory, seen.Line, seen.At, seen.process)
+			scene.Unsure = scene.Unsure || age > gpufault.Lag
+			a.ledger.Attribute(seen.Sighting, scene)
+		}
+	}
+}
+
+func (p *pod) device() attribution.Device {
+	id := fmt.Sprint(p.gpu, "/", p.share)
+	switch p.node.layout {
+	case namedMIG:
+		return attribution.Device{ID: id, Index: &p.gpu, MIG: true, Instance: new(p.share + 7)}
+	case opaqueMIG:
+		return attribution.Device{ID: id, MIG: true}
+	}
+	return attribution.Device{ID: id, UUID: inventory[p.gpu].UUID}
+}
+
+// parse returns a kernel record's fault, and false for a record of user space.
+func parse(t *testing.T, l line, sequence int) (kernellog.Line, bool) {
+	record, _ := kernellog.ParseRecord(l.record(sequence))
+	parsed := kernellog.Parse(record.Message)
+	if parsed.Type != kernellog.Fault {
+		t.Fatalf("%q did not parse as a fault", l.record(sequence))
+	}
+	return parsed, record.Facility == 0
+}
+
+func (a *agent) read(t *testing.T, l line, sequence int) {
+	parsed, ok := parse(t, l, sequence)
+	if !ok {
+		return
+	}
+	seen := health.Sighting{Line: parsed, Message: l.text, Sequence: int64(sequence), At: epoch.Add(a.dated(l)), Replayed: l.read == a.upAt}
+	process := attribution.Process{Found: l.byHost}
+	if l.by.processAt(l.read) && l.by.pid == parsed.PID {
+		process = attribution.Process{Found: true, Pod: types.UID(l.by.name)}
+	}
+	a.ledger.Observe(seen, a.tracker.Scene(inventory, parsed, seen.At, process))
+	a.recent = append(a.recent, sighting{seen, process})
+}
+
+func (a *agent) settle(at moment) {
+	now := epoch.Add(at)
+	a.ledger.Settle(now)
+	a.ledger.Extend(now, func(kind gpufault.Kind, pci string) []health.Holder {
+		return a.tracker.Scene(inventory, kernellog.Line{Kind: kind, PCI: pci}, now, attribution.Process{}).Holders
+	})
+	a.ledger.NoteEnds(func(uid types.UID) (time.Time, bool) { return a.tracker.Ended(uid, now) })
+}
+
+func (a *agent) mark(at moment) {
+	now := epoch.Add(at)
+	byPod := marks.ByPod(a.name, &a.ledger, now)
+	for _, p := range a.pods {
+		own := byPod[types.UID(p.name)]
+		if len(own) == 0 {
+			continue
+		}
+		for _, c := range marks.Conditions(a.object(p, at), own, now) {
+			a.conditions[p] = append(slices.DeleteFunc(a.conditions[p], func(old corev1.PodCondition) bool { return old.Type == c.Type }), c)
+		}
+		for _, event := range marks.Events(own, now) {
+			if i := slices.IndexFunc(a.events, func(e eventsv1.Event) bool { return e.Name == event.Name }); i >= 0 {
+				a.events[i].Series = cmp.Or(event.Series, a.events[i].Series)
+			} else {
+				event.CreationTimestamp = stamp(at)
+				a.events = append(a.events, *event)
+			}
+		}
+	}
+}
+
+// held reports whether a default ruleset matches an active fault.
+func (a *agent) held(t *testing.T) bool {
+	for _, f := range a.ledger.Status.Faults {
+		event, evidence := health.AsEvent(a.name, &f), health.OnGPU(&a.ledger.Status, f.Kernel, f.LastSeen.Time)
+		for i := range defaults.Rulesets {
+			matched, err := defaults.Rulesets[i].Matches(event, &corev1.Node{}, evidence)
+			if err != nil {
+				t.Fatal(err)
+			}
+			if matched {
+				return true
+			}
+		}
+	}
+	return false
+}
