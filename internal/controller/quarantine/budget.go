@@ -44,8 +44,9 @@ func (b *budgets) reserve(node string, rulesets []string) []string {
 	defer b.mu.Unlock()
 	var granted []string
 	for _, name := range rulesets {
-		if budget := b.rulesets[name]; budget != nil && (budget.held.Has(node) || b.room(budget) > 0) {
+		if budget := b.rulesets[name]; budget != nil && (budget.held.Has(node) || b.hasTurn(budget, node)) {
 			budget.held.Insert(node)
+			delete(budget.waiting, node)
 			granted = append(granted, name)
 		}
 	}
@@ -70,13 +71,25 @@ func (b *budgets) settle(node string, gpuNode bool, holds []v1alpha1.Hold) []str
 		if i := slices.IndexFunc(holds, func(h v1alpha1.Hold) bool { return h.Ruleset == name && h.State == v1alpha1.HoldDeferred }); i >= 0 {
 			budget.waiting[node] = holds[i].Since.Time
 		}
-		if room := min(b.room(budget), len(budget.waiting)); room > 0 {
-			woken = append(woken, slices.SortedFunc(maps.Keys(budget.waiting), func(x, y string) int {
-				return cmp.Or(budget.waiting[x].Compare(budget.waiting[y]), cmp.Compare(x, y))
-			})[:room]...)
-		}
+		woken = append(woken, b.next(budget)...)
 	}
 	return woken
+}
+
+// next returns the deferred nodes that there is room for, longest wait first.
+func (b *budgets) next(budget *budget) []string {
+	room := min(b.room(budget), len(budget.waiting))
+	if room <= 0 {
+		return nil
+	}
+	return slices.SortedFunc(maps.Keys(budget.waiting), func(x, y string) int {
+		return cmp.Or(budget.waiting[x].Compare(budget.waiting[y]), cmp.Compare(x, y))
+	})[:room]
+}
+
+// hasTurn keeps a new fault from taking the place that a deferred node was woken for.
+func (b *budgets) hasTurn(budget *budget, node string) bool {
+	return b.room(budget) > len(budget.waiting) || slices.Contains(b.next(budget), node)
 }
 
 func (b *budgets) room(budget *budget) int {

@@ -81,4 +81,7 @@ func TestFreedRoomGoesToTheLongestWait(t *testing.T) {
 			t.Errorf("node %s %s, woken (-want +got):\n%s", step.node, step.what, diff)
 		}
 	}
+	if newcomer, waiter := b.reserve("6", []string{"gpu-reset"}), b.reserve("3", []string{"gpu-reset"}); len(newcomer) != 0 || len(waiter) != 1 {
+		t.Errorf("a newcomer got %v and a woken node %v; want only the second to have a place", newcomer, waiter)
+	}
 }
