@@ -20,7 +20,7 @@ const (
 	// maxWorkers bounds memory. As many already read as fast as memory allows.
 	maxWorkers = 8
 	// maxWaiting is how many entries and blocks may wait for an earlier block.
-	maxWaiting = 8 << 10
+	maxWaiting = 16 << 10
 )
 
 // block is the result of decoding a piece of a log.
@@ -136,12 +136,16 @@ func (s *sequencer) deliver(index int64, b *block) {
 	}
 	s.waiting[index] = b
 	s.weight += 1 + cap(b.entries)
+	// Whoever takes the next block has the log to itself until it moves next on.
+	// The lock is free meanwhile, so the others leave their blocks and keep decoding.
 	for b := s.waiting[s.next]; b != nil; b = s.waiting[s.next] {
 		delete(s.waiting, s.next)
+		s.turn.L.Unlock()
+		s.log.add(b)
+		s.turn.L.Lock()
 		s.next++
 		s.weight -= 1 + cap(b.entries)
-		s.log.add(b)
 		s.spare.Put(b)
+		s.turn.Broadcast()
 	}
-	s.turn.Broadcast()
 }
