@@ -103,7 +103,8 @@ func (a Attempt) fault() string {
 
 func (a Attempt) evidence() string {
 	e := a.Evidence
-	if e == nil || a.severity() != gpufault.SeverityUser && a.Fault.Code != health.XidContextSwitch || a.Fault.Code == health.XidCleanup {
+	if e == nil || a.severity() != gpufault.SeverityUser && a.Fault.Code != health.XidContextSwitch || a.Fault.Code == health.XidCleanup ||
+		e.WorkloadGPUs <= 1 && e.GPUWorkloads <= 1 {
 		return ""
 	}
 	counts := fmt.Sprintf("Within a day, this workload raised %s on %s, and %s in %s raised it on this GPU.", a.Fault.ID(),

@@ -1,0 +1,123 @@
+package distributed_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	policyv1 "k8s.io/api/policy/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/test/scenario"
+	"github.com/gpuwarden/gpuwarden/test/sim"
+)
+
+func evicting(s *scenario.Scenario, how string) {
+	s.Nodes(sim.NodeOptions{GPUs: 2, Labels: map[string]string{"evict": how}}, "a", "b")
+}
+
+// smallJobSet has two pods with a short grace period.
+func smallJobSet(s *scenario.Scenario) (*unstructured.Unstructured, []scenario.Pod) {
+	jobSet := s.Example("jobset.yaml", "replicas: 4", "replicas: 2", "completions: 4", "completions: 1", "parallelism: 4", "parallelism: 1",
+		"restartPolicy: Never", "restartPolicy: Never\n              terminationGracePeriodSeconds: 1")
+	return jobSet, s.AwaitRunning(2, attempt(0))
+}
+
+func onSIGTERM(s *scenario.Scenario, pod scenario.Pod, reaction string) {
+	scenario.Edit(s, pod.Pod, func(p *corev1.Pod) { p.Annotations[sim.OnSIGTERM] = reaction })
+	// The deadline that makes an exit of 0 a failure counts from the pod's start.
+	s.Must(s.Fleet.SetStatus(s.Ctx(), pod.Pod, func(p *corev1.Pod) { p.Status.StartTime.Time = p.Status.StartTime.Add(-time.Hour) }))
+}
+
+func TestHungPodIsRemovedAndTheJobRestarts(t *testing.T) {
+	t.Parallel()
+	for name, tc := range map[string]struct{ how, reaction string }{
+		"it dies of SIGTERM":      {"gently", ""},
+		"it exits 0 on SIGTERM":   {"gently", sim.ExitZero},
+		"it is stuck terminating": {"by-force", sim.Hang},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := scenario.New(t)
+			evicting(s, tc.how)
+			jobSet, pods := smallJobSet(s)
+			onSIGTERM(s, pods[0], tc.reaction)
+			pods[0].Task.Xid(79)
+
+			requireOff(s, pods[0].Task.Node, s.AwaitRunning(2, attempt(1)))
+			scenario.Equal(s, "restarts, and those counted", [2]int64{1, 0}, restarts(s, jobSet))
+			s.AwaitVerdicts(1, func(v v1alpha1.VerdictSpec) bool { return v.Pod.Name == pods[0].Name && v.Retry == v1alpha1.RetryFree })
+		})
+	}
+}
+
+func TestStuckPodIsNotForcedUnlessAsked(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	evicting(s, "gently")
+	_, pods := smallJobSet(s)
+	onSIGTERM(s, pods[0], sim.Hang)
+	pods[0].Task.Xid(79)
+	s.AwaitOutput([]string{"status"}, s.Namespace+"/"+pods[0].Name+" is stuck terminating")
+	scenario.Equal(s, "phase", corev1.PodRunning, scenario.Now(s, pods[0].Pod).Status.Phase)
+}
+
+func TestEvictionHonoursADisruptionBudget(t *testing.T) {
+	s := scenario.New(t)
+	evicting(s, "gently")
+	pod := s.RunPod("guarded")
+	budget := &policyv1.PodDisruptionBudget{
+		ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: "all"},
+		Spec:       policyv1.PodDisruptionBudgetSpec{MinAvailable: new(intstr.FromInt(1)), Selector: &metav1.LabelSelector{}},
+	}
+	s.Must(s.Client.Create(s.Ctx(), budget))
+	scenario.Until(s, budget, "it has counted the pod", func(b *policyv1.PodDisruptionBudget) bool { return b.Status.CurrentHealthy == 1 })
+	pod.Task.Xid(79)
+	s.Await(func() error {
+		page, err := s.System.Daemons()[0].Metrics(s.Ctx())
+		return scenario.Unless(strings.Contains(page, `gpuwarden_evictions_total{result="blocked"}`), "no eviction was blocked (%v)", err)
+	})
+	now := scenario.Now(s, pod.Pod)
+	scenario.Equal(s, "left alone", true, now.DeletionTimestamp == nil && now.Spec.ActiveDeadlineSeconds == nil)
+	s.Must(s.Client.Delete(s.Ctx(), budget))
+	scenario.Equal(s, "base", "EvictionByEvictionAPI", s.AwaitVerdicts(1, nil)[0].Base.Code)
+}
+
+func TestPyTorchJobIsRetriedForFreeByEviction(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	s.Nodes(sim.NodeOptions{GPUs: 1, Labels: map[string]string{"evict": "gently"}}, "a", "b", "c", "d")
+	job := s.Example("pytorchjob.yaml")
+	pods := s.AwaitRunning(2, nil)
+	worker := pods[1]
+	// Twice, which is once more than its backoffLimit would allow.
+	for range 2 {
+		worker.Task.Xid(79)
+		next := s.AwaitRunning(1, nil, pods[0], worker)
+		requireOff(s, worker.Task.Node, next)
+		worker = next[0]
+	}
+	s.AwaitVerdicts(2, func(v v1alpha1.VerdictSpec) bool {
+		return v.Workload.Kind == "PyTorchJob" && v.Rank == "worker/0" && v.Result.Code == "GpuFallenOffBus" && v.Retry == v1alpha1.RetryFree
+	})
+	s.Exit(0, worker, pods[0])
+	s.AwaitEnd(job, "Succeeded")
+}
+
+func TestPyTorchJobNamesItsCulprit(t *testing.T) {
+	t.Parallel()
+	s := scenario.New(t)
+	s.Nodes(sim.NodeOptions{GPUs: 2}, "a")
+	job := s.Example("pytorchjob.yaml", "restartPolicy: OnFailure", "restartPolicy: Never")
+	pods := s.AwaitRunning(2, nil)
+	pods[1].Task.Xid(79)
+	s.AwaitMark(v1alpha1.PodHardwareFault, pods[1])
+	s.Exit(1, pods[0])
+	s.AwaitEnd(job, "Failed")
+	s.AwaitWhy("pytorchjob/train", "1 failed attempt", "GpuFallenOffBus", "Culprit train-worker-0, rank worker/0,", "took down 1 peer", "Retry Spent")
+	scenario.Equal(s, "marks that Kubeflow would not read", nil, s.Marks(pods[0]))
+}
