@@ -32,6 +32,9 @@ func FailedNodes(configMap *corev1.ConfigMap) ([]config.FailedNode, error) {
 	if err != nil {
 		return nil, err
 	}
+	if !json.Valid(data) {
+		return nil, fmt.Errorf("%s holds bad JSON", FailedKey)
+	}
 	// Row by row, since a megabyte of "{}," would otherwise become far more.
 	decoder := json.NewDecoder(bytes.NewReader(data))
 	if token, err := decoder.Token(); err == nil && token == nil {
@@ -43,14 +46,15 @@ func FailedNodes(configMap *corev1.ConfigMap) ([]config.FailedNode, error) {
 	for decoder.More() {
 		var row config.FailedNode
 		if err := decoder.Decode(&row); err != nil {
-			return nil, fmt.Errorf("%s holds bad JSON: %w", FailedKey, err)
+			return nil, fmt.Errorf("%s holds a bad row: %w", FailedKey, err)
+		}
+		// It could be about any node, so the others are not known to be well.
+		if row.Name == "" {
+			return nil, fmt.Errorf("%s holds a row with no name", FailedKey)
 		}
 		if rows = append(rows, row); len(rows) > maxRows {
 			return nil, fmt.Errorf("%s has more than %d rows", FailedKey, maxRows)
 		}
-	}
-	if _, err := decoder.Token(); err != nil {
-		return nil, fmt.Errorf("%s holds JSON that is cut short", FailedKey)
 	}
 	return rows, nil
 }
