@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -44,8 +43,7 @@ func (e *edit) annotations(cert *nvcre.Certification) map[string]string {
 	annotations := maps.Clone(cert.Annotations)
 	setList := func(key string, list []string) {
 		if delete(annotations, key); len(list) > 0 {
-			value, _ := json.Marshal(list) // strings always marshal
-			annotations[key] = string(value)
+			annotations[key] = encode(list)
 		}
 	}
 	// A release counts only on a stamped Certification, so it brings the stamp.
@@ -54,9 +52,9 @@ func (e *edit) annotations(cert *nvcre.Certification) map[string]string {
 		delete(annotations, nvcre.RecoveredAnnotation)
 	}
 	recovered := cert.Recovered()
-	known, size := sets.New(recovered...), len(annotations[nvcre.RecoveredAnnotation])
+	known, size := sets.New(recovered...), len(encode(recovered))
 	for _, release := range slices.Sorted(slices.Values(e.releases)) {
-		if grown := size + len(strconv.QuoteToASCII(release)) + 1; !known.Has(release) && grown < maxRecovered {
+		if grown := size + len(encode([]string{release})); !known.Has(release) && grown < maxRecovered {
 			recovered, size = append(recovered, release), grown
 		}
 	}
@@ -74,6 +72,11 @@ func (e *edit) annotations(cert *nvcre.Certification) map[string]string {
 	}
 	setList(nvcre.ProblemsAnnotation, problems)
 	return annotations
+}
+
+func encode(list []string) string {
+	value, _ := json.Marshal(list) // strings always marshal
+	return string(value)
 }
 
 func (p *pass) editAll(ctx context.Context, chosen func(*edit) bool) {

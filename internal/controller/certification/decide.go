@@ -88,6 +88,7 @@ func (p *nodePlan) failing(code string, c claim, unsure bool, v nodeView) {
 		Code: code, State: nvcre.Raised, StoreOnly: v.storeOnly,
 		Certifications: c.contributors[max(len(c.contributors)-maxContributors, 0):],
 	}
+	owner := c.contributors[0]
 
 	// A missing code is a release only of what this Node was known to be held for.
 	if !listed && old != nil && (old.State != nvcre.Raising || fault.released) {
@@ -103,16 +104,18 @@ func (p *nodePlan) failing(code string, c claim, unsure bool, v nodeView) {
 			p.set(code, old, &entry, old.State != nvcre.Cleared || published, "")
 			return
 		}
+		owner = c.contributors[slices.IndexFunc(c.contributors, func(ref nvcre.Ref) bool { return !covers(old, ref) })]
 	}
 
 	stale := old != nil && (old.State != nvcre.Raised || old.StoreOnly != v.storeOnly) ||
 		v.faults != nil && (!published || fault.storeOnly != v.storeOnly)
 	intent := old
-	if !listed {
+	// Beside a released fault, Raising would read as a release of the new failure too.
+	if !listed && !fault.released {
 		intent = new(entry)
 		intent.State = nvcre.Raising
 	}
-	p.set(code, intent, &entry, !listed || stale, c.message)
+	p.set(code, intent, &entry, !listed || stale, c.messages[owner])
 }
 
 // covers reports whether an entry was written for a Certification. One that is

@@ -3,6 +3,7 @@ package certification
 import (
 	"cmp"
 	"iter"
+	"maps"
 	"slices"
 
 	"k8s.io/apimachinery/pkg/types"
@@ -14,8 +15,7 @@ import (
 // claim is the Certifications that say a tuple has failed, oldest first.
 type claim struct {
 	contributors []nvcre.Ref
-	// message is the oldest one's.
-	message string
+	messages     map[nvcre.Ref]string
 }
 
 // wanted is what the Certifications say of one node, by code.
@@ -78,9 +78,9 @@ func fold(runs []run, records map[string]nvcre.NodeRecord, maxNodes int) (nodes 
 			w := nodes[f.node]
 			switch c := w.claims[f.code]; {
 			case c == nil && !s.released.Has(f.String()):
-				w.claims[f.code] = &claim{[]nvcre.Ref{s.ref}, f.message}
+				w.claims[f.code] = &claim{[]nvcre.Ref{s.ref}, map[nvcre.Ref]string{s.ref: f.message}}
 			case c != nil && !slices.Contains(c.contributors, s.ref):
-				c.contributors = append(c.contributors, s.ref)
+				c.contributors, c.messages[s.ref] = append(c.contributors, s.ref), f.message
 			}
 			w.unsure.Delete(f.code)
 		}
@@ -122,19 +122,26 @@ func carried(runs []run, records map[string]nvcre.NodeRecord) []step {
 	return steps
 }
 
-// withinCap returns the nodes that a run may hold, those already held first, and
-// how many more it failed.
+// withinCap returns the nodes that a run may hold, and how many more it failed. A
+// node keeps its place, even once released, so that no other change moves a hold.
 func withinCap(r run, records map[string]nvcre.NodeRecord, maxNodes int) (sets.Set[string], int) {
 	if maxNodes == 0 {
 		return nil, 0
 	}
-	failed := sets.New[string]()
+	released, ranks := sets.New(r.Recovered()...), map[string]int{}
 	for _, o := range r.outcomes {
 		for _, f := range o.failed {
-			failed.Insert(f.node)
+			rank, entry := 0, records[f.node].Entry(f.code)
+			switch {
+			case released.Has(f.String()),
+				entry != nil && slices.ContainsFunc(entry.Certifications, func(ref nvcre.Ref) bool { return ref.UID == r.UID }):
+				rank = 2
+			case len(records[f.node].Codes) > 0:
+				rank = 1
+			}
+			ranks[f.node] = max(ranks[f.node], rank)
 		}
 	}
-	names := sets.List(failed)
-	slices.SortStableFunc(names, func(a, b string) int { return min(len(records[b].Codes), 1) - min(len(records[a].Codes), 1) })
+	names := slices.SortedFunc(maps.Keys(ranks), func(a, b string) int { return cmp.Or(ranks[b]-ranks[a], cmp.Compare(a, b)) })
 	return sets.New(names[:min(len(names), maxNodes)]...), max(len(names)-maxNodes, 0)
 }

@@ -62,6 +62,10 @@ func (m *Monitor) Sync(ctx context.Context, certs []*nvcre.Certification, sweep 
 			sweepErrors.WithLabelValues("completion_time").Inc()
 			e.problems = append(e.problems, r.Undecodable.Error()+"; holds stay until it is corrected or deleted")
 		}
+		if r.reopened() {
+			sweepErrors.WithLabelValues("reopened").Inc()
+			e.problems = append(e.problems, "it was reopened; holds stay until it finishes again or a newer run passes")
+		}
 		for _, o := range r.outcomes {
 			if o.problem != "" {
 				e.problems, retry = append(e.problems, o.problem), retry || !o.known
@@ -166,7 +170,7 @@ func (p *pass) plan(node *corev1.Node, nh *v1alpha1.NodeHealth, record nvcre.Nod
 		doubted: func(code string) bool {
 			return slices.ContainsFunc(p.runs, func(r run) bool {
 				// One that has never finished cannot be behind any code.
-				finished := r.Terminal() || r.Undecodable != nil || r.Annotations[nvcre.ProcessedAnnotation] != ""
+				finished := r.Terminal() || r.Undecodable != nil || r.reopened()
 				return finished && r.doubts(tuple{node.Name, code})
 			})
 		},

@@ -145,6 +145,11 @@ func (o *outcome) judge(rows []config.FailedNode, category config.Category, cfg 
 	}
 }
 
+// reopened reports whether the run was acted on, and is running again.
+func (r run) reopened() bool {
+	return !r.Terminal() && r.Undecodable == nil && r.Annotations[nvcre.ProcessedAnnotation] != ""
+}
+
 // speaksFor reports whether the run gives a definite answer about a tuple.
 func (r run) speaksFor(t tuple) bool {
 	variant := nvcre.Variant(t.code)
