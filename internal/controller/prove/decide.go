@@ -14,6 +14,7 @@ import (
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
 	"github.com/gpuwarden/gpuwarden/internal/config"
 	"github.com/gpuwarden/gpuwarden/internal/nvcre"
+	"github.com/gpuwarden/gpuwarden/internal/store"
 	"github.com/gpuwarden/gpuwarden/internal/text"
 )
 
@@ -27,13 +28,16 @@ type subject struct {
 }
 
 // subjectOf returns what to test a node for. Its key is empty if there is nothing.
-func subjectOf(node *corev1.Node, faults []v1alpha1.Fault, cfg config.Prove) subject {
+func subjectOf(node *corev1.Node, nh *v1alpha1.NodeHealth, cfg config.Prove) subject {
 	var s subject
-	for _, f := range faults {
+	if node == nil || nh == nil || store.OptedOut(node) {
+		return s
+	}
+	for _, f := range store.Standing(node, nh) {
 		k := f.Kernel
 		switch {
 		case k == nil || !f.Fatal:
-		case k.Rebooted == nil || k.Remedy == v1alpha1.RemedyReplace:
+		case k.Rebooted == nil || nh.Status.Cursor == nil || k.Rebooted.ID != nh.Status.Cursor.BootID || k.Remedy == v1alpha1.RemedyReplace:
 			// The node is not ready for a test that could pass it.
 			return subject{}
 		case cfg.Enabled:
@@ -42,7 +46,11 @@ func subjectOf(node *corev1.Node, faults []v1alpha1.Fault, cfg config.Prove) sub
 	}
 	// A malformed record gives no entries, and status reports it.
 	record, _ := nvcre.RecordOf(node)
-	if s.key != "" || !cfg.Reruns {
+	// The condition follows the taint, which the test must be told to tolerate.
+	held := slices.ContainsFunc(node.Status.Conditions, func(c corev1.NodeCondition) bool {
+		return c.Type == v1alpha1.CheckCertification && c.Status == corev1.ConditionTrue
+	})
+	if s.key != "" || !cfg.Reruns || !held {
 		return s
 	}
 	var keys []string

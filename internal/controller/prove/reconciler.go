@@ -53,16 +53,16 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil {
 		return reconcile.Result{}, err
 	}
-	var s subject
-	if node != nil && !store.OptedOut(node) {
-		s = subjectOf(node, store.Standing(node, nh), r.Config.Prove)
+	s := subjectOf(node, nh, r.Config.Prove)
+	var proof *v1alpha1.Proof
+	if nh != nil {
+		proof = nh.Spec.Proof
 	}
-	if s.key == "" || nh == nil {
+	if proof != nil && proof.Outcome == v1alpha1.ProofRunning {
+		return r.follow(ctx, request.Name, node, s, proof)
+	}
+	if s.key == "" {
 		return r.tidy(ctx, request.Name, node)
-	}
-	proof := nh.Spec.Proof
-	if proof != nil && proof.For == s.key && proof.Outcome == v1alpha1.ProofRunning {
-		return r.follow(ctx, node, s, proof)
 	}
 	attempt := next(node.Name, s, proof, r.Config.Prove, r.Clock.Now())
 	if _, installed := r.watch.All(); attempt == nil || !installed || !ready(node) {
@@ -79,24 +79,29 @@ func ready(node *corev1.Node) bool {
 	})
 }
 
-// follow sees a running attempt to its end.
-func (r *reconciler) follow(ctx context.Context, node *corev1.Node, s subject, proof *v1alpha1.Proof) (reconcile.Result, error) {
+// follow sees a running attempt to its end, which comes early if the node is no
+// longer to be tested for the same thing. Only then can node be nil.
+func (r *reconciler) follow(ctx context.Context, name string, node *corev1.Node, s subject, proof *v1alpha1.Proof) (reconcile.Result, error) {
 	object := nvcre.Object(r.Config.Prove.Namespace, proof.Certification)
 	err := r.Live.Get(ctx, client.ObjectKeyFromObject(object), object)
 	if client.IgnoreNotFound(err) != nil {
 		return reconcile.Result{}, fmt.Errorf("reading Certification %s: %w", proof.Certification, err)
 	}
 	cert, ended := nvcre.Decode(object), proof.DeepCopy()
+	wanted := proof.For == s.key
 	switch left := proof.Started.Add(time.Duration(r.Config.Prove.Timeout)).Sub(r.Clock.Now()); {
 	case cert.Terminal():
-		results, err := r.results(ctx, cert, node.Name)
+		results, err := r.results(ctx, cert, name)
 		if err != nil {
 			return reconcile.Result{}, err
 		}
 		ended.Outcome, ended.Message = judge(results)
-	case left > 0 && err != nil:
-		return reconcile.Result{RequeueAfter: left}, r.create(ctx, node, s, proof.Certification)
-	case left > 0:
+	case wanted && left > 0:
+		if err != nil {
+			if err := r.create(ctx, node, s, proof.Certification); err != nil {
+				return reconcile.Result{}, err
+			}
+		}
 		return reconcile.Result{RequeueAfter: left}, nil
 	default:
 		// NVCRE would keep a queued test waiting for ever.
@@ -104,10 +109,13 @@ func (r *reconciler) follow(ctx context.Context, node *corev1.Node, s subject, p
 			return reconcile.Result{}, fmt.Errorf("deleting Certification %s: %w", proof.Certification, err)
 		}
 		ended.Outcome, ended.Message = v1alpha1.ProofInconclusive, "it did not finish within "+time.Duration(r.Config.Prove.Timeout).String()
+		if !wanted {
+			ended.Message = "it was stopped, as the node's holds or boot changed"
+		}
 	}
 	var releases []v1alpha1.Release
 	for i := range s.faults {
-		if ended.Outcome == v1alpha1.ProofPassed {
+		if wanted && ended.Outcome == v1alpha1.ProofPassed {
 			releases = append(releases, v1alpha1.Release{
 				Episode: s.faults[i].Episode, Fault: health.Describe(&s.faults[i]), By: "gpuwarden",
 				Reason: fmt.Sprintf("passed Certification %s/%s after a reboot", cert.Namespace, cert.Name),
@@ -115,7 +123,7 @@ func (r *reconciler) follow(ctx context.Context, node *corev1.Node, s subject, p
 		}
 	}
 	ended.Message = text.Clip(ended.Message, 256)
-	return reconcile.Result{}, r.record(ctx, node.Name, proof, ended, releases)
+	return reconcile.Result{}, r.record(ctx, name, proof, ended, releases)
 }
 
 // record moves the proof on, unless it has moved since it was read.
