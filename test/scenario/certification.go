@@ -44,9 +44,9 @@ func (s *Scenario) Certify(name string, at time.Time, outcomes ...Outcome) *unst
 	s.T.Helper()
 	var categories []string
 	for _, o := range outcomes {
-		categories = append(categories, fmt.Sprintf("{domain: communication, variant: %s}", o.Variant))
+		categories = append(categories, fmt.Sprintf("{domain: communication, variant: %q}", o.Variant))
 	}
-	cert := s.Create(fmt.Sprintf(`{apiVersion: nvcre.nvidia.com/v1alpha1, kind: Certification, metadata: {name: %s}, spec: {target: {}, categories: [%s]}}`,
+	cert := s.Create(fmt.Sprintf(`{apiVersion: nvcre.nvidia.com/v1alpha1, kind: Certification, metadata: {name: %q}, spec: {target: {}, categories: [%s]}}`,
 		name, strings.Join(categories, ",")))
 	s.Finish(cert, at, outcomes...)
 	return cert
