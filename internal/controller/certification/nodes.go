@@ -136,7 +136,7 @@ func (m *Monitor) storeOnly() bool {
 }
 
 func (m *Monitor) publish(ctx context.Context, node string, event healthEvent) error {
-	err := m.Publisher.Publish(ctx, &datamodels.HealthEvent{
+	message := &datamodels.HealthEvent{
 		Version: 1, Agent: v1alpha1.SourceCertification, ComponentClass: "Node", CheckName: v1alpha1.CheckCertification,
 		IsFatal: !event.healthy, IsHealthy: event.healthy,
 		NodeName:           node,
@@ -146,7 +146,12 @@ func (m *Monitor) publish(ctx context.Context, node string, event healthEvent) e
 		Message:            cmp.Or(event.message, fallbackMessage),
 		GeneratedTimestamp: timestamppb.New(m.Clock.Now()),
 		ProcessingStrategy: m.strategy(),
-	})
+	}
+	err := m.Publisher.Publish(ctx, message)
+	// Nothing else would end a fault from before the connector was configured.
+	if err == nil && event.healthy && m.Config.Certification.Connector != nil {
+		err = store.Publisher{Live: m.Live, Clock: m.Clock}.Publish(ctx, message)
+	}
 	counter := published
 	if err != nil {
 		counter = publishErrors
