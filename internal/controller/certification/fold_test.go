@@ -58,6 +58,13 @@ func TestFold(t *testing.T) {
 			runs: []run{finished("a", 1, fails("x/r", "n"), fails("y/r", "n")), finished("b", 2, passes("x", "n"), fails("y/r", "n"))},
 			want: claims{"n#y/r": {"a", "b"}},
 		},
+		"scenario 5: a pass of another variant clears nothing": {
+			runs: []run{finished("a", 1, fails("x/r", "n")), finished("b", 2, passes("y", "n"))}, want: claims{"n#x/r": {"a"}},
+		},
+		"scenario 1: an older failure outlasts the release of a newer one": {
+			runs: []run{finished("a", 1, fails("x/r", "n")), finished("b", 2, fails("x/r", "n")).stamped(2, "n#x/r")},
+			want: claims{"n#x/r": {"a", "b"}},
+		},
 		"scenario 6: several assert one tuple, oldest first": {
 			runs: []run{finished("a", 2, fails("x/r", "n", "n")), finished("b", 1, fails("x/r", "n"))}, want: claims{"n#x/r": {"b", "a"}},
 		},
