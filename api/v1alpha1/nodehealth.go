@@ -8,8 +8,8 @@ import metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 // +kubebuilder:object:root=true
 // +kubebuilder:resource:scope=Cluster,path=nodehealths
 // +kubebuilder:subresource:status
-// +kubebuilder:printcolumn:name="Check",type=string,JSONPath=`.status.faults[0].check`
-// +kubebuilder:printcolumn:name="Code",type=string,JSONPath=`.status.faults[0].codes[0]`
+// +kubebuilder:printcolumn:name="First fatal code",type=string,JSONPath=`.status.faults[?(@.fatal==true)].codes[0]`
+// +kubebuilder:printcolumn:name="First failed test",type=string,JSONPath=`.spec.faults[0].codes[0]`
 // +kubebuilder:printcolumn:name="Driver",type=string,JSONPath=`.status.driver`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 type NodeHealth struct {
@@ -166,6 +166,7 @@ const (
 	GapOverrun       GapCause = "LogOverrun"
 	GapMalformed     GapCause = "MalformedRecord"
 	GapTooManyFaults GapCause = "TooManyFaults"
+	GapAgentDown     GapCause = "PodEndedUnwatched"
 	GapUnwatchedBoot GapCause = "RebootedUnwatched"
 )
 

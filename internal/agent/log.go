@@ -3,7 +3,6 @@ package agent
 import (
 	"context"
 	"fmt"
-	"maps"
 	"time"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -17,19 +16,6 @@ import (
 )
 
 var log = ctrllog.Log.WithName("agent")
-
-const maxRecent = 256
-
-type sightingKey struct {
-	code    int
-	pci     string
-	process attribution.Process
-}
-
-type recentSighting struct {
-	health.Sighting
-	process attribution.Process
-}
 
 func (a *agent) readLog(ctx context.Context, allocations *allocationPoller) {
 	reader := &logReader{state: a.state, procfs: a.Procfs, acceptUser: a.AcceptUserRecords, catchUp: func() { allocations.catchUp(ctx) }}
@@ -155,15 +141,9 @@ func (r *logReader) advance(cursor *v1alpha1.Cursor, record kernellog.Record, no
 
 func (s *state) observe(sighting health.Sighting, process attribution.Process) health.Change {
 	line := sighting.Line
-	change := s.ledger.Observe(sighting, s.tracker.Scene(s.ledger.Status.GPUs, line, sighting.At, process))
+	change, fresh := s.tracker.Observe(&s.ledger, sighting, process)
 	faultLines.WithLabelValues(string(line.Kind), string(gpufault.Lookup(line.Kind, line.Code).Severity)).Inc()
-
-	key := sightingKey{line.Code, line.PCI, process}
-	old, known := s.recent[key]
-	if change == health.Changed || !known || sighting.At.Sub(old.At) > time.Second {
-		if known || len(s.recent) < maxRecent {
-			s.recent[key] = recentSighting{sighting, process}
-		}
+	if fresh {
 		s.list.raise()
 	}
 	if change == health.Changed {
@@ -172,18 +152,6 @@ func (s *state) observe(sighting health.Sighting, process attribution.Process) h
 	return change
 }
 
-// revisit ties recent sightings to the pods and GPUs that are known by now.
 func (s *state) revisit(now time.Time) health.Change {
-	change := health.Unchanged
-	for _, seen := range s.recent {
-		scene := s.tracker.Scene(s.ledger.Status.GPUs, seen.Line, seen.At, seen.process)
-		// By now, a pod that shared the GPU could have been forgotten.
-		scene.Unsure = scene.Unsure || now.Sub(seen.At) > gpufault.Lag
-		change = max(change, s.ledger.Attribute(seen.Sighting, scene))
-	}
-	return max(change, s.settle(now))
-}
-
-func (s *state) forgetSightings(now time.Time) {
-	maps.DeleteFunc(s.recent, func(_ sightingKey, seen recentSighting) bool { return now.Sub(seen.At) > gpufault.Lookback })
+	return max(s.tracker.Revisit(&s.ledger, now), s.settle(now))
 }

@@ -96,3 +96,35 @@ func TestLogReader(t *testing.T) {
 		})
 	}
 }
+
+func TestRebootReleasesNothingUntilTheDriverHasListedItsGPUs(t *testing.T) {
+	now := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	gpus := []v1alpha1.GPU{{PCI: "0000:3b:00.0"}}
+	ledger := health.Ledger{Boot: v1alpha1.Boot{ID: "old"}}
+	ledger.NoteBoot()
+	ledger.SetGPUs(gpus, "")
+	ledger.Observe(health.Sighting{Line: kernellog.Parse("NVRM: Xid (PCI:0000:3b:00): 79, lost"), At: now}, health.Scene{})
+	ledger.Boot.ID = "new"
+	ledger.NoteBoot()
+	if ledger.Settle(now); len(ledger.Status.Faults) != 1 {
+		t.Error("the last boot's inventory released the node")
+	}
+	ledger.SetGPUs(gpus, "")
+	if ledger.Settle(now); len(ledger.Status.Faults) != 0 {
+		t.Error("the node is not released with its GPU back")
+	}
+}
+
+func TestLiveReadOutranksAHigherVersion(t *testing.T) {
+	s := newState(health.Policy{}, clocktesting.NewFakePassiveClock(time.Time{}))
+	for _, step := range []struct {
+		version string
+		live    bool
+		want    string
+	}{{"20", false, "20"}, {"10", false, "20"}, {"10", true, "10"}} {
+		s.takeObject(&v1alpha1.NodeHealth{ObjectMeta: metav1.ObjectMeta{ResourceVersion: step.version}}, step.live)
+		if got := s.snapshot().ResourceVersion; got != step.want {
+			t.Errorf("after %+v the agent would write on version %s", step, got)
+		}
+	}
+}

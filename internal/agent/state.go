@@ -56,8 +56,6 @@ type state struct {
 	// podMoves counts the pod changes that can move a device, and listedMoves
 	// those that the kubelet has been asked about since.
 	podMoves, listedMoves int
-	// recent holds sightings to look at again as more pods become known.
-	recent map[sightingKey]recentSighting
 	// unsaved is the greatest change since the status was last taken for storing.
 	unsaved health.Change
 	// stored is closed once the next status taken has been stored, and storing
@@ -70,7 +68,7 @@ func newState(policy health.Policy, clock clock.PassiveClock) *state {
 	s := &state{
 		clock: clock, store: newSignal(), mark: newSignal(), list: newSignal(), renew: newSignal(),
 		ledger: health.Ledger{Policy: policy}, tracker: attribution.NewTracker(),
-		recent: map[sightingKey]recentSighting{}, stored: make(chan struct{}), storing: make(chan struct{}),
+		stored: make(chan struct{}), storing: make(chan struct{}),
 	}
 	close(s.storing)
 	return s
@@ -111,7 +109,6 @@ func (s *state) tick() {
 	s.update(func(now time.Time) health.Change {
 		s.ticked = now
 		s.tracker.Prune(now)
-		s.forgetSightings(now)
 		s.mark.raise()
 		return s.settle(now)
 	})
@@ -137,9 +134,13 @@ func (s *state) deletePod(pod *corev1.Pod) {
 	})
 }
 
-func (s *state) setObject(object *v1alpha1.NodeHealth) {
+func (s *state) setObject(object *v1alpha1.NodeHealth) { s.takeObject(object, false) }
+
+// takeObject believes a live read even if its version is lower, as after etcd has
+// been restored from a backup.
+func (s *state) takeObject(object *v1alpha1.NodeHealth, live bool) {
 	s.update(func(now time.Time) health.Change {
-		if s.object != nil && kube.Older(object.ResourceVersion, s.object.ResourceVersion) {
+		if !live && s.object != nil && kube.Older(object.ResourceVersion, s.object.ResourceVersion) {
 			return health.Unchanged
 		}
 		change := health.Unchanged

@@ -107,7 +107,7 @@ func (a *agent) flush(ctx context.Context) {
 		}
 		object, fetchErr := a.fetch(ctx)
 		if fetchErr == nil {
-			a.state.setObject(object)
+			a.state.takeObject(object, true)
 		}
 		// A conflict only means that the spec has changed, so go again at once.
 		if stale := apierrors.IsConflict(err) || errors.Is(err, errDeleted); (!stale || fetchErr != nil) && ctx.Err() == nil {

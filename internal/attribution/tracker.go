@@ -27,6 +27,7 @@ type Tracker struct {
 	parents map[string]placement
 	// partitioned holds the indexes of the GPUs that have MIG instances.
 	partitioned []int
+	recent      map[sightingKey]sighting
 }
 
 type tenant struct {
@@ -35,8 +36,9 @@ type tenant struct {
 	// seenOn holds the GPUs whose lines named the pod's process while it was unlisted.
 	seenOn []string
 	// listed says that the kubelet's latest answer had the pod.
-	listed      bool
-	ended, gone time.Time
+	listed bool
+	// arrived is when the pod was first seen on this node.
+	arrived, ended, gone time.Time
 }
 
 type placement struct {
@@ -46,7 +48,7 @@ type placement struct {
 
 // NewTracker returns a tracker that knows no pods.
 func NewTracker() *Tracker {
-	return &Tracker{tenants: map[types.UID]*tenant{}, parents: map[string]placement{}}
+	return &Tracker{tenants: map[types.UID]*tenant{}, parents: map[string]placement{}, recent: map[sightingKey]sighting{}}
 }
 
 // SetPod takes in a pod of this node, and reports whether its devices may have
@@ -54,7 +56,7 @@ func NewTracker() *Tracker {
 func (t *Tracker) SetPod(pod *corev1.Pod, now time.Time) bool {
 	known, seen := t.tenants[pod.UID]
 	if !seen {
-		known = &tenant{pod: pod}
+		known = &tenant{pod: pod, arrived: now}
 		t.tenants[pod.UID] = known
 		now = pod.CreationTimestamp.Time
 	}
@@ -118,6 +120,7 @@ func (t *Tracker) SetPartitioned(indexes []int) { t.partitioned = indexes }
 
 // Prune forgets the pods that have long been gone, and their devices.
 func (t *Tracker) Prune(now time.Time) {
+	t.forgetSightings(now)
 	maps.DeleteFunc(t.tenants, func(_ types.UID, known *tenant) bool {
 		return !known.gone.IsZero() && now.Sub(known.gone) > keepGone
 	})
@@ -138,6 +141,10 @@ func (k *tenant) unlisted() bool {
 func (k *tenant) started() time.Time {
 	if k.pod.Status.StartTime != nil {
 		return k.pod.Status.StartTime.Time
+	}
+	// The kubelet can list a pod before it reports a start, and a pod can queue for long.
+	if k.pod.Status.Phase == corev1.PodPending {
+		return k.arrived
 	}
 	return k.pod.CreationTimestamp.Time
 }

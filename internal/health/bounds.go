@@ -89,9 +89,13 @@ func (l *Ledger) AddGap(gap v1alpha1.Gap, from, until time.Time) Change {
 	return Changed
 }
 
-// NoteBoot records the present boot.
+// NoteBoot records the present boot. After a reboot, no GPU counts as back until
+// the driver has listed it again.
 func (l *Ledger) NoteBoot() {
 	if !slices.ContainsFunc(l.Status.Boots, func(b v1alpha1.Boot) bool { return b.ID == l.Boot.ID }) {
 		l.Status.Boots = lastN(append(l.Status.Boots, l.Boot), maxBoots)
+		for i := range l.Status.GPUs {
+			l.Status.GPUs[i].Missing = true
+		}
 	}
 }

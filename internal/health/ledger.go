@@ -83,8 +83,7 @@ func (l *Ledger) Observe(s Sighting, scene Scene) Change {
 // Attribute ties an earlier sighting to pods that have become known since.
 func (l *Ledger) Attribute(s Sighting, scene Scene) Change {
 	f, assessment := l.find(s.Line), Assess(s.Line)
-	if f == nil || s.At.Before(f.FirstSeen.Time) || assessment.Recovered ||
-		assessment.Severity == gpufault.SeverityUser && f.Kernel.Cause != "" {
+	if f == nil || s.At.Before(f.FirstSeen.Time) || assessment.Recovered || l.IsConsequence(s.Line) {
 		return Unchanged
 	}
 	if l.blame(f, s, assessment.Severity, scene, false) != Changed {
@@ -93,6 +92,13 @@ func (l *Ledger) Attribute(s Sighting, scene Scene) Change {
 	l.judge(f, s.At)
 	l.supersede(f, s)
 	return Changed
+}
+
+// IsConsequence reports whether a line's fault is user-class, and when last seen
+// followed from a hardware one.
+func (l *Ledger) IsConsequence(line kernellog.Line) bool {
+	f := l.find(line)
+	return f != nil && f.Kernel.Severity == gpufault.SeverityUser && f.Kernel.Cause != ""
 }
 
 // causeOf returns the hardware fault that began the sighting's incident, if any.

@@ -141,3 +141,15 @@ func TestARefreshMakesASeriesThatTheAPIAccepts(t *testing.T) {
 		t.Errorf("series (-want +got):\n%s", diff)
 	}
 }
+
+func TestFaultFromBeforeTheInstallMarksNobody(t *testing.T) {
+	now := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	var ledger health.Ledger
+	ledger.Observe(health.Sighting{Line: kernellog.Parse("NVRM: Xid (PCI:0000:3b:00): 119, timeout"), At: now.Add(-5 * time.Hour)},
+		health.Scene{Holders: []health.Holder{{Pod: v1alpha1.FaultPod{UID: "p"}}}})
+	ledger.RetireOld(now)
+	recorded := ByPod("node", &ledger, now)["p"]
+	if got := Conditions(&corev1.Pod{}, recorded, now); len(recorded) != 1 || len(got) != 0 {
+		t.Errorf("%d marks give the conditions %+v; want one, and none", len(recorded), got)
+	}
+}

@@ -67,12 +67,6 @@ type agent struct {
 	conditions   map[*pod][]corev1.PodCondition
 	events       []eventsv1.Event
 	markedInTime map[*pod]bool
-	recent       []sighting
-}
-
-type sighting struct {
-	health.Sighting
-	process attribution.Process
 }
 
 func watch(t *testing.T, n *node) *agent {
@@ -126,7 +120,7 @@ func (a *agent) object(p *pod, at moment) *corev1.Pod {
 func (a *agent) seePods(at moment) {
 	restarted := a.tracker == nil
 	if restarted {
-		a.tracker, a.recent = attribution.NewTracker(), nil
+		a.tracker = attribution.NewTracker()
 		a.tracker.SetPartitioned([]int{0, 1, 2, 3})
 	}
 	allocations := attribution.Allocations{}
@@ -139,17 +133,7 @@ func (a *agent) seePods(at moment) {
 		}
 	}
 	if a.tracker.SetAllocations(allocations) {
-		a.revisit(epoch.Add(at))
-	}
-}
-
-func (a *agent) revisit(now time.Time) {
-	for _, seen := range a.recent {
-		if age := now.Sub(seen.At); age <= gpufault.Lookback {
-			scene := a.tracker.Scene(inventory, seen.Line, seen.At, seen.process)
-			scene.Unsure = scene.Unsure || age > gpufault.Lag
-			a.ledger.Attribute(seen.Sighting, scene)
-		}
+		a.tracker.Revisit(&a.ledger, epoch.Add(at))
 	}
 }
 
@@ -184,8 +168,7 @@ func (a *agent) read(t *testing.T, l line, sequence int) {
 	if l.by.processAt(l.read) && l.by.pid == parsed.PID {
 		process = attribution.Process{Found: true, Pod: types.UID(l.by.name)}
 	}
-	a.ledger.Observe(seen, a.tracker.Scene(inventory, parsed, seen.At, process))
-	a.recent = append(a.recent, sighting{seen, process})
+	a.tracker.Observe(&a.ledger, seen, process)
 }
 
 func (a *agent) settle(at moment) {

@@ -15,11 +15,11 @@ spec:
   scope: Cluster
   versions:
   - additionalPrinterColumns:
-    - jsonPath: .status.faults[0].check
-      name: Check
+    - jsonPath: .status.faults[?(@.fatal==true)].codes[0]
+      name: First fatal code
       type: string
-    - jsonPath: .status.faults[0].codes[0]
-      name: Code
+    - jsonPath: .spec.faults[0].codes[0]
+      name: First failed test
       type: string
     - jsonPath: .status.driver
       name: Driver

@@ -1,0 +1,82 @@
+package attribution
+
+import (
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/kernellog"
+)
+
+func newLedger() *health.Ledger {
+	ledger := &health.Ledger{}
+	ledger.SetGPUs(gpus, "")
+	return ledger
+}
+
+func wantTied(t *testing.T, ledger *health.Ledger, code int, want ...string) {
+	t.Helper()
+	var got []string
+	for _, f := range ledger.Status.Faults {
+		for _, pod := range f.Pods {
+			if f.Kernel.Code == code {
+				got = append(got, pod.Name)
+			}
+		}
+	}
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("pods of Xid %d (-want +got):\n%s", code, diff)
+	}
+}
+
+func TestNextPodIsNotBlamedForAnEarlierFault(t *testing.T) {
+	xid94 := kernellog.Line{Kind: xid79.Kind, Code: 94, PCI: xid79.PCI}
+	for name, tc := range map[string]struct {
+		line   kernellog.Line
+		status corev1.PodStatus
+	}{
+		"a queued pod that has no start time yet":   {xid94, corev1.PodStatus{Phase: corev1.PodPending}},
+		"a pod that started within the same second": {xid31, corev1.PodStatus{Phase: corev1.PodRunning, StartTime: new(metav1.NewTime(ago(10)))}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			first, next := stay{"first", uuid0, 100, 0}, stay{"next", uuid0, 0, 0}
+			tracker, ledger := track(first), newLedger()
+			tracker.Observe(ledger, health.Sighting{Line: tc.line, At: ago(10)}, Process{})
+			tracker.DeletePod(first.pod(), ago(10))
+			pod := next.pod()
+			pod.CreationTimestamp, pod.Status = metav1.NewTime(ago(50)), tc.status
+			tracker.SetPod(pod, ago(9))
+			tracker.SetAllocations(Allocations{{Name: "next"}: next.devices()})
+			tracker.Revisit(ledger, now)
+			wantTied(t, ledger, tc.line.Code, "first")
+		})
+	}
+}
+
+func TestConsequenceStaysUnblamedAfterItsIncident(t *testing.T) {
+	tracker, ledger := track(stay{"victim", uuid0, 900, 0}), newLedger()
+	tracker.Observe(ledger, health.Sighting{Line: xid79, At: ago(300)}, Process{})
+	tracker.Observe(ledger, health.Sighting{Line: xid31, At: ago(299)}, Process{Found: true, Pod: "victim"})
+	tracker.Observe(ledger, health.Sighting{Line: xid31, At: now}, Process{Found: true})
+	tracker.Revisit(ledger, now)
+	wantTied(t, ledger, 31)
+}
+
+func TestPodThatEndedWhileTheAgentWasDownLeavesAGap(t *testing.T) {
+	for name, tc := range map[string]struct {
+		pod  stay
+		gaps int
+	}{"its GPU is unknown": {stay{"p", "", 900, 50}, 1}, "its GPU is known": {stay{"p", uuid0, 900, 50}, 0}} {
+		t.Run(name, func(t *testing.T) {
+			ledger := newLedger()
+			track(tc.pod).Observe(ledger, health.Sighting{Line: xid79, At: ago(60), Replayed: true}, Process{})
+			if gaps := ledger.Status.Gaps; len(gaps) != tc.gaps || tc.gaps > 0 && gaps[0].Cause != v1alpha1.GapAgentDown {
+				t.Errorf("gaps = %+v, want %d", gaps, tc.gaps)
+			}
+		})
+	}
+}
