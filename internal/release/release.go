@@ -2,6 +2,7 @@
 package release
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -78,8 +79,8 @@ func Find(ctx context.Context, live client.Reader, selector Selector) (*Plan, er
 			plan.Items = append(plan.Items, item)
 		}
 	}
-	if len(plan.Items) == 0 && len(all) > 0 && selector.Hold != "" {
-		return nil, fmt.Errorf("node %s has no hold %q; it has:\n%s", selector.Node, selector.Hold, lines(all))
+	if len(plan.Items) == 0 && len(all) > 0 && selector.Node != "" {
+		return nil, fmt.Errorf("node %s has no hold %q; it has:\n%s", selector.Node, cmp.Or(selector.Hold, selector.Code, selector.Driver), lines(all))
 	}
 	return plan, nil
 }

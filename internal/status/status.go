@@ -3,6 +3,7 @@
 package status
 
 import (
+	"fmt"
 	"slices"
 	"time"
 
@@ -102,7 +103,7 @@ func build(f fleet, now time.Time) *Report {
 		}
 		record, holdsErr := store.HoldsOf(node)
 		_, certErr := nvcre.RecordOf(node)
-		for _, err := range []error{holdsErr, certErr} {
+		for _, err := range []error{holdsErr, certErr, strayTaint(node, record)} {
 			if err != nil {
 				r.Problems = append(r.Problems, Problem{"Node " + node.Name, err.Error()})
 			}
@@ -117,6 +118,16 @@ func build(f fleet, now time.Time) *Report {
 		}
 	}
 	return r
+}
+
+// strayTaint finds our taint where it is on no record, so that nothing will lift it.
+func strayTaint(node *corev1.Node, record v1alpha1.Holds) error {
+	ours := func(t corev1.Taint) bool { return t.Key == v1alpha1.TaintGPUFault }
+	if slices.ContainsFunc(node.Spec.Taints, ours) && !slices.ContainsFunc(record.Taints, ours) {
+		return fmt.Errorf("gpuwarden has no record of setting its taint %s, and will not remove it; once the node is sound, run: kubectl taint node %s %[1]s-",
+			v1alpha1.TaintGPUFault, node.Name)
+	}
+	return nil
 }
 
 func describe(node *corev1.Node, nh *v1alpha1.NodeHealth, record v1alpha1.Holds, pods map[types.UID]*corev1.Pod, now time.Time) Node {

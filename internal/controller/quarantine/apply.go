@@ -67,7 +67,7 @@ func (r *reconciler) applyConditions(ctx context.Context, node *corev1.Node, p p
 func (r *reconciler) wrote(node *corev1.Node) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.written[node.Name] = node.ResourceVersion
+	r.written[node.Name] = write{node.ResourceVersion, r.Clock.Now()}
 }
 
 // ended returns the holds that were in force and no longer are.

@@ -63,7 +63,7 @@ func match(s snapshot, cfg *config.Config) ([]v1alpha1.Hold, error) {
 		}
 	}
 	for _, old := range s.record.Holds {
-		if s.orphaned(old) {
+		if s.orphaned(old) || s.handingOver(old, holds) && cfg.Ruleset(old.Ruleset) != nil {
 			old.State = ""
 			holds = append(holds, old)
 		}
@@ -106,6 +106,16 @@ func (s snapshot) recorded(episode, ruleset string) *v1alpha1.Hold {
 		}
 	}
 	return nil
+}
+
+// handingOver reports whether a hold's fault has passed to a ruleset that does not
+// hold the node yet. A fault that grows worse must not free it.
+func (s snapshot) handingOver(old v1alpha1.Hold, matched []v1alpha1.Hold) bool {
+	successors := slices.DeleteFunc(slices.Clone(matched), func(h v1alpha1.Hold) bool { return h.Episode != old.Episode })
+	return old.State == v1alpha1.HoldActive && len(successors) > 0 && !slices.ContainsFunc(successors, func(h v1alpha1.Hold) bool {
+		recorded := s.recorded(h.Episode, h.Ruleset)
+		return recorded != nil && recorded.State == v1alpha1.HoldActive
+	})
 }
 
 // orphaned reports whether a hold's fault is unknown only because its NodeHealth

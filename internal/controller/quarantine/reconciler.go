@@ -37,12 +37,17 @@ type reconciler struct {
 	mu sync.Mutex
 	// written holds each node's resource version after our last write to it,
 	// until the cache has caught up.
-	written map[string]string
+	written map[string]write
+}
+
+type write struct {
+	version string
+	at      time.Time
 }
 
 // Setup adds the quarantine controller to a manager.
 func Setup(mgr ctrl.Manager, e env.Env) error {
-	r := &reconciler{Env: e, budgets: newBudgets(e.Config.Rulesets), written: map[string]string{}}
+	r := &reconciler{Env: e, budgets: newBudgets(e.Config.Rulesets), written: map[string]write{}}
 	if err := register(metrics.Registry); err != nil {
 		return err
 	}
@@ -148,7 +153,8 @@ func (r *reconciler) observe(ctx context.Context, node *corev1.Node, nh *v1alpha
 func (r *reconciler) superseded(name string, node *corev1.Node) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if node != nil && kube.Older(node.ResourceVersion, r.written[name]) {
+	// Not for ever: versions go back when etcd is restored from a backup.
+	if last := r.written[name]; node != nil && kube.Older(node.ResourceVersion, last.version) && r.Clock.Since(last.at) < time.Minute {
 		return true
 	}
 	delete(r.written, name)

@@ -113,6 +113,7 @@ func TestOthersTaintsAndCordonsStay(t *testing.T) {
 	after := s.AwaitHolds(node.Name)
 	scenario.Equal(s, "taints", []string{scenario.GPUTaint, "team=a:NoSchedule"}, scenario.Taints(after))
 	scenario.Equal(s, "cordon and annotation", true, after.Spec.Unschedulable && after.Annotations["theirs"] == "kept")
+	s.AwaitOutput([]string{"status"}, "Node "+node.Name+": gpuwarden has no record of setting its taint")
 }
 
 func TestOptedOutNodeGetsOnlyItsCondition(t *testing.T) {

@@ -83,7 +83,7 @@ func TestDocsYAML(t *testing.T) {
 
 func TestDocsCommands(t *testing.T) {
 	s := with(t)
-	s = s.World.Scenario(t, "default")
+	s = s.Scenario(t, "default")
 	node := s.NodesNamed(sim.NodeOptions{GPUs: 1}, "gpu-01")[0]
 	s.Example("job.yaml")
 	for _, m := range matches(t, block) {

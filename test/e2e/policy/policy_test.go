@@ -94,6 +94,20 @@ func TestBadDriverCannotTakeTheFleet(t *testing.T) {
 	scenario.Equal(s, "nodes still held for 119", 0, len(tainted(s, sick)))
 }
 
+func TestWorseFaultNeverFreesTheNode(t *testing.T) {
+	s := with(t, "config: {rulesets: [{name: gpu-lost, maxNodes: 1}]}")
+	nodes := s.Nodes(sim.NodeOptions{GPUs: 1}, "lost", "worsening")
+	lost, node := nodes[0], nodes[1]
+	lost.Log(lost.GPUs[0].Xid(79, 0))
+	s.AwaitTaints(lost.Name, scenario.GPUTaint)
+	node.Log(node.GPUs[0].XidSaying(154, 0, "GPU recovery action changed from 0x0 (None) to 0x1 (GPU Reset Required)"))
+	s.AwaitTaints(node.Name, scenario.GPUTaint)
+	node.Log(node.GPUs[0].XidSaying(154, 0, "GPU recovery action changed from 0x1 (GPU Reset Required) to 0x2 (Node Reboot Required)"))
+	scenario.Equal(s, "taints", []string{scenario.GPUTaint}, scenario.Taints(s.AwaitHolds(node.Name, v1alpha1.HoldDeferred, v1alpha1.HoldActive)))
+	s.Run("release", lost.Name)
+	scenario.Equal(s, "taints", []string{scenario.GPUTaint}, scenario.Taints(s.AwaitHolds(node.Name, v1alpha1.HoldActive)))
+}
+
 func TestObserveThenEnforce(t *testing.T) {
 	s := with(t, "config: {mode: observe}")
 	node, hung, failed := s.Node(), s.RunPod("hung"), s.RunPod("failed")
