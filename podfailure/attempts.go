@@ -72,7 +72,7 @@ func Attempts(children []Child, workload *WorkloadFailure) []Attempt {
 		}
 		attempt := judge(pods, first, at, workload)
 		// A workload scaling down or being removed is no failure in itself.
-		if first.deleted && len(pods) > 1 && (!blames(attempt.Observation) || attempt.Culprit != first.Pod) {
+		if first.deleted && len(pods) > 1 && (!blames(attempt.Observation) || attempt.Culprit != first.Pod || first.deletedBefore(attempt.Observation.First)) {
 			continue
 		}
 		attempts = append(attempts, attempt)
@@ -157,6 +157,12 @@ func deletionAsked(pod *corev1.Pod) (time.Time, bool) {
 		at = at.Add(-time.Duration(*grace) * time.Second)
 	}
 	return at, true
+}
+
+// deletedBefore allows for the deletion's time being in whole seconds.
+func (p *child) deletedBefore(at time.Time) bool {
+	asked, ok := deletionAsked(p.Pod)
+	return ok && at.Sub(asked) > time.Second
 }
 
 // aliveAt reports whether the pod was there when first failed at the given time.

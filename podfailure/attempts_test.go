@@ -145,3 +145,16 @@ func TestAttempts(t *testing.T) {
 		})
 	}
 }
+
+func TestFaultAfterAWorkloadWasDeletedFailsNoAttempt(t *testing.T) {
+	deleted := func(name string) *corev1.Pod {
+		p := fails(name, second)
+		p.DeletionTimestamp = new(at(0))
+		return p
+	}
+	for offset, want := range map[time.Duration]int{-5 * second: 1, 5 * second: 0} {
+		if got := podfailure.Attempts([]podfailure.Child{child(deleted("a"), xid(79, offset)), child(deleted("b"))}, nil); len(got) != want {
+			t.Errorf("a fault %v from the deletion gives %d attempts, want %d", offset, len(got), want)
+		}
+	}
+}
