@@ -2,12 +2,14 @@
 package main
 
 import (
+	"bufio"
 	"context"
 	"errors"
 	"flag"
 	"fmt"
 	"os"
 	"os/signal"
+	"strconv"
 	"strings"
 	"syscall"
 
@@ -40,8 +42,7 @@ func run(keep, observe bool) error {
 	if err == nil && keep {
 		fmt.Printf("\nThe cluster stays up until Ctrl-C. In another terminal:\n\n  export KUBECONFIG=%s\n  %s status\n  kubectl get nodehealths,verdicts\n\n",
 			world.Kubeconfig, os.Getenv(cluster.EnvBinary))
-		node := world.Fleet.Node("gpu-01")
-		fmt.Printf("To break a GPU of gpu-01:\n\n  echo '4,1000,0,-;%s' > %s/dev/kmsg\n", strings.Replace(node.GPUs[1].Xid(79, 0), "pid='<unknown>', name=<unknown>, ", "", 1), node.Root)
+		go obey(world)
 		<-ctx.Done()
 	}
 	if ctx.Err() != nil {
@@ -49,6 +50,26 @@ func run(keep, observe bool) error {
 	}
 	fmt.Println("\nStopping the cluster.")
 	return errors.Join(err, world.Stop(err != nil))
+}
+
+// obey breaks and reboots nodes as the user types.
+func obey(world *scenario.World) {
+	const help = "Type 'gpu-01 79' here to log that Xid on the node's first GPU, or 'gpu-01 reboot'."
+	fmt.Println(help)
+	for lines := bufio.NewScanner(os.Stdin); lines.Scan(); {
+		name, action, _ := strings.Cut(strings.TrimSpace(lines.Text()), " ")
+		node := world.Fleet.Node(name)
+		switch code, err := strconv.Atoi(action); {
+		case node == nil || len(node.GPUs) == 0 || err != nil && action != "reboot":
+			fmt.Println(help)
+		case err == nil:
+			node.Log(node.GPUs[0].Xid(code, 0))
+			fmt.Println(name, "logs:", node.GPUs[0].Xid(code, 0))
+		default:
+			node.Reboot(len(node.GPUs))
+			fmt.Println(name, "has rebooted.")
+		}
+	}
 }
 
 // stage stands in for testing.T.
