@@ -11,7 +11,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	policyv1 "k8s.io/api/policy/v1"
+	rbacv1 "k8s.io/api/rbac/v1"
 	resourcev1 "k8s.io/api/resource/v1"
+	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	utilruntime "k8s.io/apimachinery/pkg/util/runtime"
 
@@ -23,7 +25,7 @@ func Scheme() *runtime.Scheme {
 	scheme := runtime.NewScheme()
 	builder := runtime.NewSchemeBuilder(
 		corev1.AddToScheme, eventsv1.AddToScheme, coordinationv1.AddToScheme, batchv1.AddToScheme,
-		appsv1.AddToScheme, policyv1.AddToScheme, resourcev1.AddToScheme,
+		appsv1.AddToScheme, policyv1.AddToScheme, resourcev1.AddToScheme, rbacv1.AddToScheme, apiextensionsv1.AddToScheme,
 		authenticationv1.AddToScheme, authorizationv1.AddToScheme, v1alpha1.AddToScheme,
 	)
 	utilruntime.Must(builder.AddToScheme(scheme))
