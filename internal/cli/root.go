@@ -64,9 +64,12 @@ func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
 		newStatus(streams),
 		newRelease(streams),
 		newAgent(streams),
+		newCleanup(streams),
 		newController(streams),
 		newCRDs(streams),
+		newDoctor(streams),
 		newExplain(streams),
+		newReport(streams),
 		newScan(streams),
 		newVersion(streams),
 	)

@@ -1,0 +1,41 @@
+package cli
+
+import (
+	"errors"
+	"time"
+
+	"github.com/spf13/cobra"
+	"k8s.io/cli-runtime/pkg/genericiooptions"
+
+	"github.com/gpuwarden/gpuwarden/internal/report"
+)
+
+func newReport(streams genericiooptions.IOStreams) *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "report NODE",
+		Short: "Write the evidence about a node for a vendor's ticket",
+		Long: `Write a node's identity, its GPUs, a UTC timeline with the kernel's lines, the reboots
+tried and the jobs lost. It works after the Node is deleted, for as long as its history is kept.
+
+The report names processes, workloads and operators, so read it before you send it.
+
+Exit codes: 0 if the report was written, and 2 if it was not.`,
+		Example: "  gpuwarden report gpu-01 > ticket.md\n  gpuwarden report gpu-01 -o json",
+	}
+	target, output := addCluster(cmd), addFormat(cmd, "markdown", formatJSON)
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) != 1 {
+			return errors.New("name one node, as in 'gpuwarden report gpu-01'")
+		}
+		live, _, err := target.client()
+		if err != nil {
+			return err
+		}
+		in, err := report.Gather(cmd.Context(), live, args[0])
+		if err != nil {
+			return err
+		}
+		return output.print(streams.Out, report.Build(in, time.Now()))
+	}
+	return cmd
+}
