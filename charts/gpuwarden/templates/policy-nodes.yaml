@@ -24,5 +24,11 @@ spec:
         ['nvsentinel.dgxc.nvidia.com/managed', 'k8saas.nvidia.com/ManagedByNVSentinel'].all(k,
           (object.metadata.?labels[?k].orValue('') == 'false') == (variables.before.?labels[?k].orValue('') == 'false'))
       message: a kubelet may not opt its node in or out of holds; set the label through the API server
+    # Removing a taint or cordon counts as a release. NodeRestriction guards only the taints.
+    - expression: >-
+        !variables.before.?annotations[?'gpuwarden.io/holds'].orValue('').contains('"state":"Held"') ||
+        oldObject.spec.?taints.orValue([]).all(t, t in object.spec.?taints.orValue([])) &&
+        (object.spec.?unschedulable.orValue(false) || !oldObject.spec.?unschedulable.orValue(false))
+      message: a kubelet may not untaint or uncordon a held node
 ---
 {{ include "gpuwarden.policyBinding" (dict "root" . "name" "gpuwarden-nodes") }}
