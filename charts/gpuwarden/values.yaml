@@ -8,7 +8,7 @@ image:
   # -- Names of Secrets to pull the image with.
   pullSecrets: []
 
-# -- The config file, without its apiVersion and kind. See configuration.md.
+# -- The config file, without its apiVersion and kind. See [configuration](configuration.md).
 config: {}
 
 global:
@@ -21,6 +21,8 @@ nvcre-certification-monitor:
   resyncInterval: ""
   # -- Which rows of a Certification are failures, each with a name and a CEL match. Empty is the default policy.
   policies: []
+  # -- `STORE_ONLY` records failures and holds no node. Empty is `EXECUTE_REMEDIATION`.
+  processingStrategy: ""
 
 connector:
   # -- The socket of an NVSentinel connector on the host, such as /var/run/nvsentinel/nvsentinel.sock. If set, certification failures go there.
@@ -49,7 +51,7 @@ agent:
   priorityClassName: ""
 
 controller:
-  # -- How many controllers to run. One leads. Set 0 before `gpuwarden cleanup`.
+  # -- How many controllers to run. One leads.
   replicas: 2
   # -- The nodes to run on.
   nodeSelector:
@@ -66,7 +68,10 @@ controller:
   priorityClassName: ""
 
 monitoring:
-  # -- Whether to create a PodMonitor and a PrometheusRule. It needs the Prometheus Operator.
+  # -- Whether to create a PodMonitor, a PrometheusRule and the dashboard's ConfigMap. It needs the Prometheus Operator.
   enabled: false
-  # -- Labels for those two objects, so that your Prometheus selects them.
+  # -- Labels for the PodMonitor and the PrometheusRule, so that your Prometheus selects them.
   labels: {}
+  # -- Labels for the dashboard's ConfigMap, so that Grafana's sidecar loads it.
+  dashboardLabels:
+    grafana_dashboard: "1"

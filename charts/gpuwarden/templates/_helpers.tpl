@@ -17,6 +17,7 @@ system:serviceaccount:{{ .root.Release.Namespace }}:gpuwarden-{{ .component }}
 {{- if not .Values.global.nvcreCertificationMonitor.enabled }}{{ $_ := set $certification "enabled" false }}{{ end }}
 {{- with $monitor.resyncInterval }}{{ $_ := set $certification "resyncInterval" . }}{{ end }}
 {{- with $monitor.policies }}{{ $_ := set $certification "policies" . }}{{ end }}
+{{- with $monitor.processingStrategy }}{{ $_ := set $certification "processingStrategy" . }}{{ end }}
 {{- with .Values.connector.socket }}
 {{- $_ := set $certification "connector" (dict "socket" (printf "/run/connector/%s" (base .)) "tokenFile" "/run/connector-token/token") }}
 {{- end }}

@@ -8,7 +8,7 @@ metadata:
 rules:
   - {apiGroups: [gpuwarden.io], resources: [verdicts], verbs: [get, list, watch]}
 ---
-# Bind this to the people who run status, release and report.
+# Bind this to the people who run status, release, report and doctor.
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
@@ -20,3 +20,11 @@ rules:
   - {apiGroups: [""], resources: [nodes, pods], verbs: [get, list]}
   - {apiGroups: [coordination.k8s.io], resources: [leases], verbs: [get, list]}
   - {apiGroups: [nvcre.nvidia.com], resources: [certifications], verbs: [get, list]}
+  # For doctor.
+  - {apiGroups: [""], resources: [configmaps], resourceNames: [gpuwarden], verbs: [get]}
+  - {apiGroups: [apps], resources: [daemonsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list]}
+  - {apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], resourceNames: [nodehealths.gpuwarden.io, verdicts.gpuwarden.io], verbs: [get]}
+  - {apiGroups: [rbac.authorization.k8s.io], resources: [clusterrolebindings], resourceNames: [gpuwarden-agent, gpuwarden-controller], verbs: [get]}
+  - {apiGroups: [admissionregistration.k8s.io], resources: [validatingadmissionpolicies, validatingadmissionpolicybindings], verbs: [get]}
+  - {apiGroups: [authorization.k8s.io], resources: [subjectaccessreviews], verbs: [create]}
