@@ -19,13 +19,24 @@ CLUSTER := $(GPUWARDEN_CONTROL_PLANE)/kube-apiserver $(TOOLS)/helm $(TOOLS)/jobs
 VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/gpuwarden/Chart.yaml)
 LDFLAGS := -s -w -X github.com/gpuwarden/gpuwarden/internal/cli.version=v$(VERSION)
 
-.PHONY: help build demo test lint generate verify env
+.PHONY: help build dist demo test lint generate verify env
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
 
 build: ## Build bin/gpuwarden
 	go build -ldflags '$(LDFLAGS)' -o bin/gpuwarden ./cmd/gpuwarden
+
+PLATFORMS ?= linux/amd64 linux/arm64 darwin/arm64
+
+dist: $(TOOLS)/helm ## Build archives, the image and the chart in dist/; PLATFORMS narrows them
+	rm -rf dist
+	for platform in $(PLATFORMS); do \
+		GOOS=$${platform%/*} GOARCH=$${platform#*/} go build -ldflags '$(LDFLAGS)' -o bin/$$platform/gpuwarden ./cmd/gpuwarden || exit 1; \
+	done
+	$(TOOLS)/helm package charts/gpuwarden --version $(VERSION) --app-version $(VERSION) --destination dist
+	cd tools && go build -o ../bin/dist ./dist
+	bin/dist -version $(VERSION) -binaries bin -out dist $(PLATFORMS)
 
 demo: build $(CLUSTER) ## Tell the story on a local cluster; KEEP=1 leaves it up to explore
 	@go build -o bin/demo ./test/demo
