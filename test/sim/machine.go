@@ -47,7 +47,7 @@ type Machine struct {
 func newMachine(root string, gpus int) *Machine {
 	m := &Machine{Root: root, Driver: "570.86.15", lastPID: 4000}
 	for i := range gpus {
-		m.GPUs = append(m.GPUs, GPU{Index: i, PCI: fmt.Sprintf("0000:%02x:00.0", 0x19+0x11*i), UUID: NewUUID()})
+		m.GPUs = append(m.GPUs, GPU{Index: i, PCI: fmt.Sprintf("%04x:%02x:00.0", i/8, 0x19+0x11*(i%8)), UUID: NewUUID()})
 	}
 	m.boot(12*time.Hour, gpus)
 	return m
