@@ -28,7 +28,7 @@ const (
 	// A storm makes much garbage beside a small heap, so it is collected seldom,
 	// but always before the process reaches 100 MiB.
 	scanGCPercent = 300
-	scanHeap      = 56 << 20
+	scanHeap      = 44 << 20
 )
 
 type scanCommand struct {

@@ -20,7 +20,7 @@ const (
 	// maxWorkers bounds memory. As many already read as fast as memory allows.
 	maxWorkers = 8
 	// maxWaiting is how many entries and blocks may wait for an earlier block.
-	maxWaiting = 16 << 10
+	maxWaiting = 8 << 10
 )
 
 // block is the result of decoding a piece of a log.
