@@ -35,6 +35,8 @@ linters:
       - {linters: [revive], text: error-strings}
 formatters:
   enable: [gofmt, goimports]
+  exclusions:
+    generated: strict
   settings:
     goimports:
       local-prefixes: [github.com/gpuwarden/gpuwarden]

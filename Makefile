@@ -54,9 +54,13 @@ test: $(CLUSTER) $(TOOLS)/pytorch $(TOOLS)/crds ## Run all tests; PACKAGES and T
 env: ## Print the variables that let plain go test reach a local cluster
 	@echo export GPUWARDEN_CONTROL_PLANE=$(GPUWARDEN_CONTROL_PLANE) GPUWARDEN_TOOLS=$(TOOLS) GPUWARDEN_BINARY=$(CURDIR)/bin/gpuwarden
 
-lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint on every module
-	for module in . tools tools/pytorch test/controlplane; do \
-		(cd $$module && go vet ./... && $(GOLANGCI_LINT) run --config $(CURDIR)/.golangci.yml ./...) || exit 1; \
+# The other modules are a page of code over all of Kubernetes. They skip the checks
+# that would analyse every dependency too.
+lint: $(GOLANGCI_LINT) ## Run go vet, and golangci-lint on every module
+	go vet ./...
+	$(GOLANGCI_LINT) run ./...
+	for module in tools tools/pytorch test/controlplane; do \
+		(cd $$module && $(GOLANGCI_LINT) run --config $(CURDIR)/.golangci.yml --disable govet,staticcheck,unused ./...) || exit 1; \
 	done
 
 generate: $(addprefix $(TOOLS)/,controller-gen protogen protoc-gen-go protoc-gen-go-grpc) ## Regenerate code, CRDs and reference pages
