@@ -7,6 +7,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/nvcre"
 	"github.com/gpuwarden/gpuwarden/internal/store"
 )
 
@@ -43,9 +44,12 @@ func Decide(node *corev1.Node) Plan {
 			p.Conditions = append(p.Conditions, string(condition.Type))
 		}
 	}
-	// NVSentinel's own monitor uses the other two keys, but never this one.
-	if annotated(v1alpha1.CertRecordAnnotation) {
-		p.Annotations = append(p.Annotations, v1alpha1.CertRecordAnnotation)
+	if !annotated(v1alpha1.CertRecordAnnotation) {
+		return p
+	}
+	p.Annotations = append(p.Annotations, v1alpha1.CertRecordAnnotation)
+	// Beside a private record, the other two keys are NVSentinel's own monitor's.
+	if certs, _ := nvcre.RecordOf(node); !certs.Private {
 		if annotated(v1alpha1.CertFailuresAnnotation) {
 			p.Annotations = append(p.Annotations, v1alpha1.CertFailuresAnnotation)
 		}

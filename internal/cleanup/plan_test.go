@@ -34,6 +34,10 @@ func TestDecide(t *testing.T) {
 			map[string]string{v1alpha1.CertFailuresAnnotation: `["a/b"]`, v1alpha1.CertRecordAnnotation: "{}"},
 			Plan{Annotations: []string{v1alpha1.CertRecordAnnotation, v1alpha1.CertFailuresAnnotation}, Labels: []string{v1alpha1.CertFailureLabel}},
 		},
+		"NVSentinel's failures stay beside what was only observed": {
+			map[string]string{v1alpha1.CertFailuresAnnotation: `["a/b"]`, v1alpha1.CertRecordAnnotation: `{"version":1,"private":true,"codes":["a/b"]}`},
+			Plan{Annotations: []string{v1alpha1.CertRecordAnnotation}},
+		},
 		"a record from a later version is left for a person": {
 			map[string]string{v1alpha1.HoldsAnnotation: `{"version":2,"cordoned":true}`},
 			Plan{Problem: "the annotation gpuwarden.io/holds cannot be read: it has version 2, not 1; delete it and remove any taint that has no fault"},

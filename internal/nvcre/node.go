@@ -22,6 +22,9 @@ type NodeRecord struct {
 	// Entries are what the monitor did. A code that is missing from Codes was
 	// released only if there is an entry for it.
 	Entries []Entry
+	// Private keeps the codes out of NVSentinel's annotation and label, which its
+	// own monitor would take for failures that it had already reported.
+	Private bool
 }
 
 // Entry is the monitor's record of one code on one Node.
@@ -32,6 +35,8 @@ type Entry struct {
 	Certifications []Ref `json:"certifications,omitempty"`
 	// StoreOnly says that it was published only for the record.
 	StoreOnly bool `json:"storeOnly,omitempty"`
+	// Forwarded says that a connector may be holding the node for it.
+	Forwarded bool `json:"forwarded,omitempty"`
 }
 
 // State is how far publishing a code has got.
@@ -46,19 +51,37 @@ const (
 	Cleared  State = "Cleared"
 )
 
-type storedEntries struct {
+type storedRecord struct {
 	Version int       `json:"version"`
 	NodeUID types.UID `json:"nodeUID"`
 	Entries []Entry   `json:"entries"`
+	Private bool      `json:"private,omitempty"`
+	// Codes are here only in a private record.
+	Codes []string `json:"codes,omitempty"`
 }
 
-// RecordOf reads a Node's record. It fails if the codes are malformed.
+func storedOn(node *corev1.Node) (stored storedRecord, ok bool) {
+	if json.Unmarshal([]byte(node.Annotations[v1alpha1.CertRecordAnnotation]), &stored) != nil || stored.Version != recordVersion {
+		return storedRecord{}, false
+	}
+	return stored, true
+}
+
+// RecordOf reads a Node's record as it was written. It fails if the codes are malformed.
 func RecordOf(node *corev1.Node) (NodeRecord, error) {
-	var record NodeRecord
-	if value := node.Annotations[v1alpha1.CertFailuresAnnotation]; strings.TrimSpace(value) != "" {
+	stored, _ := storedOn(node)
+	return RecordAs(node, stored.Private)
+}
+
+// RecordAs reads a Node's record for a monitor that will write it private or not.
+// A private one takes from NVSentinel's annotation only what gpuwarden put there.
+func RecordAs(node *corev1.Node, private bool) (NodeRecord, error) {
+	stored, ok := storedOn(node)
+	record := NodeRecord{Codes: stored.Codes, Private: private}
+	if value := node.Annotations[v1alpha1.CertFailuresAnnotation]; strings.TrimSpace(value) != "" && (!private || ok && !stored.Private) {
 		var codes []*string
 		if json.Unmarshal([]byte(value), &codes) != nil || slices.Contains(codes, nil) {
-			return record, fmt.Errorf("the annotation %s is not a JSON array of strings; correct it, or delete it to release the node", v1alpha1.CertFailuresAnnotation)
+			return NodeRecord{}, fmt.Errorf("the annotation %s is not a JSON array of strings; correct it, or delete it to release the node", v1alpha1.CertFailuresAnnotation)
 		}
 		for _, code := range codes {
 			if !slices.Contains(record.Codes, *code) {
@@ -67,8 +90,7 @@ func RecordOf(node *corev1.Node) (NodeRecord, error) {
 		}
 	}
 	// Without entries nothing counts as released, which errs toward holding.
-	var stored storedEntries
-	if json.Unmarshal([]byte(node.Annotations[v1alpha1.CertRecordAnnotation]), &stored) == nil && stored.Version == recordVersion && stored.NodeUID == node.UID {
+	if stored.NodeUID == node.UID {
 		record.Entries = stored.Entries
 	}
 	return record, nil
@@ -84,18 +106,23 @@ func (r NodeRecord) Entry(code string) *Entry {
 
 // WriteTo sets the record's annotations and label on a Node.
 func (r NodeRecord) WriteTo(node *corev1.Node) {
-	delete(node.Annotations, v1alpha1.CertFailuresAnnotation)
+	if before, ok := storedOn(node); !r.Private || ok && !before.Private {
+		delete(node.Annotations, v1alpha1.CertFailuresAnnotation)
+		delete(node.Labels, v1alpha1.CertFailureLabel)
+	}
 	delete(node.Annotations, v1alpha1.CertRecordAnnotation)
-	delete(node.Labels, v1alpha1.CertFailureLabel)
+	stored := storedRecord{Version: recordVersion, NodeUID: node.UID, Entries: r.Entries, Private: r.Private}
 	// Strings and numbers always marshal.
-	if len(r.Codes) > 0 {
+	if r.Private {
+		stored.Codes = r.Codes
+	} else if len(r.Codes) > 0 {
 		codes, _ := json.Marshal(r.Codes)
 		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.CertFailuresAnnotation, string(codes))
 		metav1.SetMetaDataLabel(&node.ObjectMeta, v1alpha1.CertFailureLabel, "true")
 	}
-	if len(r.Entries) > 0 {
-		entries, _ := json.Marshal(storedEntries{Version: recordVersion, NodeUID: node.UID, Entries: r.Entries})
-		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.CertRecordAnnotation, string(entries))
+	if len(stored.Entries) > 0 || len(stored.Codes) > 0 {
+		value, _ := json.Marshal(stored)
+		metav1.SetMetaDataAnnotation(&node.ObjectMeta, v1alpha1.CertRecordAnnotation, string(value))
 	}
 }
 

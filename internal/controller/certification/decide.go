@@ -25,6 +25,8 @@ type nodeView struct {
 	replaced time.Time
 	// storeOnly is the monitor's present strategy.
 	storeOnly bool
+	// forwards says that a connector acts on the events.
+	forwards bool
 	// doubted reports whether an unreadable Certification could be behind a code.
 	doubted func(code string) bool
 }
@@ -46,6 +48,9 @@ type nodePlan struct {
 type healthEvent struct {
 	code, message string
 	healthy       bool
+	// retracts says that a connector acted on the failure, and so must act on this
+	// event whatever the strategy is now.
+	retracts bool
 }
 
 // decide applies the decision table to every code of one node. w may be nil.
@@ -53,7 +58,10 @@ func decide(w *wanted, v nodeView) nodePlan {
 	if w == nil {
 		w = &wanted{}
 	}
-	p := nodePlan{intent: nvcre.NodeRecord{Codes: v.record.Codes}, record: nvcre.NodeRecord{Codes: slices.Clone(v.record.Codes)}}
+	p := nodePlan{
+		intent: nvcre.NodeRecord{Codes: v.record.Codes, Private: v.record.Private},
+		record: nvcre.NodeRecord{Codes: slices.Clone(v.record.Codes), Private: v.record.Private},
+	}
 	codes := sets.New(v.record.Codes...).Union(sets.KeySet(w.claims)).Union(sets.KeySet(v.faults))
 	for _, entry := range v.record.Entries {
 		codes.Insert(entry.Code)
@@ -72,7 +80,17 @@ func decide(w *wanted, v nodeView) nodePlan {
 			p.passing(code, w.superseded.Has(code), v)
 		}
 	}
+	if v.record.Private {
+		// Both are NVSentinel's keys. The Node's entry keeps a release meanwhile.
+		p.releases, p.stamps = nil, nil
+	}
 	return p
+}
+
+// retracts reports whether a connector holds the node for an entry, and would
+// ignore a healthy event of the present strategy.
+func (v nodeView) retracts(old *nvcre.Entry) bool {
+	return old != nil && old.Forwarded && v.faults == nil && v.storeOnly
 }
 
 // failing plans a code that some Certification asserts.
@@ -85,7 +103,7 @@ func (p *nodePlan) failing(code string, c claim, unsure bool, v nodeView) {
 	}
 	p.stamps = append(p.stamps, c.contributors...)
 	entry := nvcre.Entry{
-		Code: code, State: nvcre.Raised, StoreOnly: v.storeOnly,
+		Code: code, State: nvcre.Raised, StoreOnly: v.storeOnly, Forwarded: v.forwards,
 		Certifications: c.contributors[max(len(c.contributors)-maxContributors, 0):],
 	}
 	owner := c.contributors[0]
@@ -100,8 +118,10 @@ func (p *nodePlan) failing(code string, c claim, unsure bool, v nodeView) {
 			p.releases[ref] = append(p.releases[ref], code)
 		}
 		if len(seen) == len(c.contributors) {
-			entry.State = nvcre.Cleared
-			p.set(code, old, &entry, old.State != nvcre.Cleared || published, "")
+			entry.State, entry.Forwarded = nvcre.Cleared, false
+			if p.set(code, old, &entry); old.State != nvcre.Cleared || published {
+				p.events = append(p.events, healthEvent{code: code, healthy: true, retracts: v.retracts(old)})
+			}
 			return
 		}
 		owner = c.contributors[slices.IndexFunc(c.contributors, func(ref nvcre.Ref) bool { return !covers(old, ref) })]
@@ -115,7 +135,18 @@ func (p *nodePlan) failing(code string, c claim, unsure bool, v nodeView) {
 		intent = new(entry)
 		intent.State = nvcre.Raising
 	}
-	p.set(code, intent, &entry, !listed || stale, c.messages[owner])
+	if old != nil && (old.Forwarded || v.forwards) {
+		// Whichever strategy follows a crash must find this one's events unfinished.
+		intent = new(*intent)
+		intent.Forwarded, intent.StoreOnly = true, old.StoreOnly || v.storeOnly
+	}
+	p.set(code, intent, &entry)
+	if v.retracts(old) {
+		p.events = append(p.events, healthEvent{code: code, healthy: true, retracts: true})
+	}
+	if !listed || stale || v.retracts(old) {
+		p.events = append(p.events, healthEvent{code: code, message: c.messages[owner]})
+	}
 }
 
 // covers reports whether an entry was written for a Certification. One that is
@@ -137,7 +168,7 @@ func (p *nodePlan) passing(code string, superseded bool, v nodeView) {
 	// The entry outlives a pass, so that deleting the pass brings nothing back.
 	if old != nil && superseded {
 		entry = new(*old)
-		entry.State = nvcre.Cleared
+		entry.State, entry.Forwarded = nvcre.Cleared, false
 	}
 	if listed {
 		intent = &nvcre.Entry{Code: code}
@@ -146,17 +177,16 @@ func (p *nodePlan) passing(code string, superseded bool, v nodeView) {
 		}
 		intent.State = nvcre.Clearing
 	}
-	p.set(code, intent, entry, listed || published || old != nil && old.State != nvcre.Cleared, "")
+	if p.set(code, intent, entry); listed || published || old != nil && old.State != nvcre.Cleared {
+		p.events = append(p.events, healthEvent{code: code, healthy: true, retracts: v.retracts(old)})
+	}
 }
 
 // set plans one code. It is listed on the Node if its entry is Raised.
-func (p *nodePlan) set(code string, intent, entry *nvcre.Entry, send bool, message string) {
+func (p *nodePlan) set(code string, intent, entry *nvcre.Entry) {
 	raised := entry != nil && entry.State == nvcre.Raised
 	if intent != nil {
 		p.intent.Entries = append(p.intent.Entries, *intent)
-	}
-	if send {
-		p.events = append(p.events, healthEvent{code: code, message: message, healthy: !raised})
 	}
 	if entry != nil {
 		p.record.Entries = append(p.record.Entries, *entry)

@@ -116,7 +116,7 @@ func (p *pass) survey(ctx context.Context) ([]string, error) {
 		}
 		involved.Insert(node.Name)
 		var err error
-		if records[node.Name], err = nvcre.RecordOf(node); err != nil {
+		if records[node.Name], err = p.recordOf(node); err != nil {
 			malformed.Insert(node.Name)
 		}
 	}
@@ -164,9 +164,17 @@ func (p *pass) forContributors(node string, change func(*edit)) {
 	}
 }
 
+// recordOf keeps observe mode out of NVSentinel's keys, as its monitor may be running.
+func (m *Monitor) recordOf(node *corev1.Node) (nvcre.NodeRecord, error) {
+	return nvcre.RecordAs(node, !m.Config.Enforcing())
+}
+
 func (p *pass) plan(node *corev1.Node, nh *v1alpha1.NodeHealth, record nvcre.NodeRecord) *nodeWork {
+	// A node that has no record yet was not read.
+	record.Private = !p.Config.Enforcing()
 	view := nodeView{
 		record: record, replaced: store.ReplacedAt(nh, node, p.Clock.Now()), storeOnly: p.storeOnly(),
+		forwards: p.Config.Certification.Connector != nil && !p.storeOnly(),
 		doubted: func(code string) bool {
 			return slices.ContainsFunc(p.runs, func(r run) bool {
 				// One that has never finished cannot be behind any code.

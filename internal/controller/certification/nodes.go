@@ -42,7 +42,7 @@ func (p *pass) planLive(ctx context.Context, name string) (*nodeWork, error) {
 	if node == nil {
 		return nil, err
 	}
-	record, malformed := nvcre.RecordOf(node)
+	record, malformed := p.recordOf(node)
 	if malformed != nil {
 		return nil, nil // its watch event brings a pass that reports it
 	}
@@ -146,6 +146,9 @@ func (m *Monitor) publish(ctx context.Context, node string, event healthEvent) e
 		Message:            cmp.Or(event.message, fallbackMessage),
 		GeneratedTimestamp: timestamppb.New(m.Clock.Now()),
 		ProcessingStrategy: m.strategy(),
+	}
+	if event.retracts {
+		message.ProcessingStrategy = datamodels.ProcessingStrategy_EXECUTE_REMEDIATION
 	}
 	err := m.Publisher.Publish(ctx, message)
 	// Nothing else would end a fault from before the connector was configured.

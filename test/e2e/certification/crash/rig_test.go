@@ -115,6 +115,9 @@ func (p *process) Publish(ctx context.Context, event *datamodels.HealthEvent) er
 		if r.sink == pipeline {
 			return store.Publisher{Live: r.Client, Clock: clock.RealClock{}}.Publish(ctx, event)
 		}
+		if health.StoreOnly(event) {
+			return nil
+		}
 		r.mu.Lock()
 		defer r.mu.Unlock()
 		if key := r.short(event.GetNodeName()) + "#" + event.GetErrorCode()[0]; event.GetIsHealthy() {
