@@ -101,6 +101,8 @@ type Prove struct {
 	Categories []Category `yaml:"categories"`
 	Attempts   int        `yaml:"attempts"`
 	Timeout    Duration   `yaml:"timeout"`
+	// MaxNodes is the most that are tested at once.
+	MaxNodes int `yaml:"maxNodes"`
 	// Reruns also retests, one by one, the nodes that a Certification failed as
 	// a group.
 	Reruns bool `yaml:"reruns"`
@@ -137,7 +139,7 @@ func defaults() *Config {
 		},
 		Prove: Prove{
 			Categories: []Category{{Domain: "diagnostics", Variant: "dcgm-level4"}},
-			Attempts:   2, Timeout: Duration(3 * time.Hour),
+			Attempts:   2, Timeout: Duration(3 * time.Hour), MaxNodes: 10,
 		},
 	}
 }

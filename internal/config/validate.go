@@ -143,6 +143,7 @@ func (c *checker) certification(cert *Certification) {
 func (c *checker) prove(prove Prove, cert Certification) {
 	path := field.NewPath("prove")
 	c.require(prove.Attempts >= 1 && prove.Attempts <= 10, path.Child("attempts"), "must be from 1 to 10")
+	c.require(prove.MaxNodes >= 1, path.Child("maxNodes"), "must be at least 1")
 	c.require(prove.Timeout > 0, path.Child("timeout"), "must be more than 0")
 	c.require(len(prove.Categories) > 0 && len(prove.Categories) <= 64, path.Child("categories"), "needs 1 to 64 categories")
 	for i, category := range prove.Categories {

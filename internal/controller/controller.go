@@ -97,7 +97,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		return err
 	}
 	if cfg.Enforcing() && (cfg.Prove.Enabled || cfg.Prove.Reruns) {
-		err = prove.Setup(mgr, e, watch)
+		err = prove.Setup(ctx, mgr, e, watch)
 	}
 	return errors.Join(err, certification.Setup(mgr, e, watch))
 }

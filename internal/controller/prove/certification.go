@@ -21,18 +21,8 @@ func (r *reconciler) create(ctx context.Context, node *corev1.Node, s subject, n
 	if err != nil {
 		return err
 	}
-	// A selector both picks the node and lets the test's pods tolerate the taint.
-	var selectors []any
-	for _, taint := range node.Spec.Taints {
-		if taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable {
-			selectors = append(selectors, map[string]any{"key": taint.Key, "value": taint.Value, "effect": string(taint.Effect)})
-		}
-	}
-	if node.Spec.Unschedulable {
-		selectors = append(selectors, map[string]any{"key": corev1.TaintNodeUnschedulable})
-	}
 	target := map[string]any{"nodeNames": []any{node.Name}}
-	if len(selectors) > 0 {
+	if selectors := selectors(node); len(selectors) > 0 {
 		target["taintSelectors"] = selectors
 	}
 	cert := nvcre.Object(r.Config.Prove.Namespace, name)

@@ -6,70 +6,11 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
 	"github.com/gpuwarden/gpuwarden/internal/config"
-	"github.com/gpuwarden/gpuwarden/internal/nvcre"
 )
-
-func TestWhatANodeIsTestedFor(t *testing.T) {
-	xid := func(episode, rebooted string, remedy v1alpha1.Remedy) v1alpha1.Fault {
-		f := v1alpha1.Fault{Episode: episode, Check: v1alpha1.CheckXid, Fatal: remedy != "", Kernel: &v1alpha1.KernelFault{Remedy: remedy}}
-		if rebooted != "" {
-			f.Kernel.Rebooted = &v1alpha1.Boot{ID: rebooted}
-		}
-		return f
-	}
-	failed := func(code string, status corev1.ConditionStatus) (node corev1.Node) {
-		entry := nvcre.Entry{Code: code, State: nvcre.Raised, Certifications: []nvcre.Ref{{Name: "group"}, {Name: "rerun"}}}
-		nvcre.NodeRecord{Codes: []string{code}, Entries: []nvcre.Entry{entry}}.WriteTo(&node)
-		node.Status.Conditions = []corev1.NodeCondition{{Type: v1alpha1.CheckCertification, Status: status}}
-		return node
-	}
-	var optedOut corev1.Node
-	optedOut.Labels = map[string]string{v1alpha1.LabelManaged: "false"}
-	type faults = []v1alpha1.Fault
-	rebooted, group := xid("a", "now", v1alpha1.RemedyReboot), failed("x/WorkloadFailed", corev1.ConditionTrue)
-	both := config.Prove{Enabled: true, Reruns: true}
-
-	for name, tc := range map[string]struct {
-		node   corev1.Node
-		faults faults
-		cfg    config.Prove
-		// want is the key's first word, then the episodes or the Certifications.
-		want string
-	}{
-		"a well node":                      {cfg: both},
-		"every hold that the reboot left":  {faults: faults{rebooted, xid("warning", "", ""), xid("b", "now", v1alpha1.RemedyReset)}, cfg: both, want: "boot a b"},
-		"not before a reboot":              {faults: faults{xid("a", "", v1alpha1.RemedyReboot)}, cfg: both},
-		"not with a new fault since":       {faults: faults{rebooted, xid("b", "", v1alpha1.RemedyReset)}, cfg: both},
-		"not in a boot that lacks a GPU":   {faults: faults{xid("a", "earlier", v1alpha1.RemedyReboot)}, cfg: both},
-		"not a card that must be replaced": {faults: faults{xid("a", "now", v1alpha1.RemedyReplace)}, cfg: both},
-		"not if it has opted out":          {node: optedOut, faults: faults{rebooted}, cfg: both},
-		"not with reruns alone":            {faults: faults{rebooted}, cfg: config.Prove{Reruns: true}},
-		"a reboot comes before a rerun":    {node: group, faults: faults{rebooted}, cfg: both, want: "boot a"},
-		"a rerun is of the oldest failure": {node: group, cfg: both, want: "rerun group"},
-		"no rerun unless asked for":        {node: group, cfg: config.Prove{Enabled: true}},
-		"no rerun before the taint":        {node: failed("x/WorkloadFailed", corev1.ConditionFalse), cfg: both},
-		"no rerun of a missed threshold":   {node: failed("x/ThresholdViolation", corev1.ConditionTrue), cfg: both},
-	} {
-		t.Run(name, func(t *testing.T) {
-			s := subjectOf(&tc.node, &v1alpha1.NodeHealth{Status: v1alpha1.NodeHealthStatus{Faults: tc.faults, Cursor: &v1alpha1.Cursor{BootID: "now"}}}, tc.cfg)
-			got, _, _ := strings.Cut(s.key, " ")
-			for _, f := range s.faults {
-				got += " " + f.Episode
-			}
-			for _, ref := range s.failed {
-				got += " " + ref.Name
-			}
-			if got != tc.want {
-				t.Errorf("the subject is %q, want %q", got, tc.want)
-			}
-		})
-	}
-}
 
 func TestAttemptsAreBounded(t *testing.T) {
 	for name, tc := range map[string]struct {

@@ -3,7 +3,6 @@ package prove
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -31,10 +30,14 @@ const recheckEvery = 30 * time.Second
 type reconciler struct {
 	env.Env
 	watch *certification.Watch
+	slots slots
 }
 
 // Setup adds the controller to a manager.
-func Setup(mgr ctrl.Manager, e env.Env, watch *certification.Watch) error {
+func Setup(ctx context.Context, mgr ctrl.Manager, e env.Env, watch *certification.Watch) error {
+	if err := mgr.GetFieldIndexer().IndexField(ctx, &v1alpha1.NodeHealth{}, byOutcome, outcomeOf); err != nil {
+		return err
+	}
 	return ctrl.NewControllerManagedBy(mgr).Named("prove").WithOptions(env.Options(2)).
 		For(&v1alpha1.NodeHealth{}).
 		Watches(&corev1.Node{}, &handler.EnqueueRequestForObject{}, builder.WithPredicates(env.NodeChanged)).
@@ -45,7 +48,7 @@ func Setup(mgr ctrl.Manager, e env.Env, watch *certification.Watch) error {
 				}
 			})
 		})).
-		Complete(&reconciler{Env: e, watch: watch})
+		Complete(&reconciler{Env: e, watch: watch, slots: slots{started: map[string]time.Time{}}})
 }
 
 func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
@@ -53,30 +56,33 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 	if err != nil {
 		return reconcile.Result{}, err
 	}
+	if releases := untested(node, nh, r.Config); len(releases) > 0 {
+		return reconcile.Result{}, r.record(ctx, node.Name, nh.Spec.Proof, nh.Spec.Proof, releases)
+	}
 	s := subjectOf(node, nh, r.Config.Prove)
 	var proof *v1alpha1.Proof
 	if nh != nil {
 		proof = nh.Spec.Proof
 	}
 	if proof != nil && proof.Outcome == v1alpha1.ProofRunning {
+		r.slots.seen(request.Name)
 		return r.follow(ctx, request.Name, node, s, proof)
 	}
 	if s.key == "" {
 		return r.tidy(ctx, request.Name, node)
 	}
 	attempt := next(node.Name, s, proof, r.Config.Prove, r.Clock.Now())
-	if _, installed := r.watch.All(); attempt == nil || !installed || !ready(node) {
+	if _, installed := r.watch.All(); attempt == nil || !installed || !settled(node, s.rebooted, r.Clock.Now()) {
+		return reconcile.Result{RequeueAfter: recheckEvery}, nil
+	}
+	switch room, err := r.slots.take(ctx, r.Cache, node.Name, r.Config.Prove.MaxNodes, r.Clock.Now()); {
+	case err != nil:
+		return reconcile.Result{}, err
+	case !room:
 		return reconcile.Result{RequeueAfter: recheckEvery}, nil
 	}
 	// The attempt is recorded first, so that no crash can make it uncounted.
 	return reconcile.Result{}, r.record(ctx, node.Name, proof, attempt, nil)
-}
-
-// ready keeps the taints of a node that is still starting out of the selectors.
-func ready(node *corev1.Node) bool {
-	return !slices.ContainsFunc(node.Spec.Taints, func(t corev1.Taint) bool {
-		return t.Key == corev1.TaintNodeNotReady || t.Key == corev1.TaintNodeUnreachable
-	})
 }
 
 // follow sees a running attempt to its end, which comes early if the node is no

@@ -62,16 +62,29 @@ func lostGPU(s *scenario.Scenario) *sim.Node {
 	return node
 }
 
+func awaitRebooted(s *scenario.Scenario, node string) {
+	s.T.Helper()
+	scenario.Until(s, scenario.HealthObject(node), "its GPUs are back", func(nh *v1alpha1.NodeHealth) bool {
+		return len(nh.Status.Faults) > 0 && nh.Status.Faults[0].Kernel.Rebooted != nil
+	})
+}
+
 func TestARebootedNodeIsReleasedOnlyByAPass(t *testing.T) {
 	s := shared(t)
+	const starting = "node.cilium.io/agent-not-ready"
 	node := lostGPU(s)
 	scenario.Edit(s, scenario.NodeObject(node.Name), func(n *corev1.Node) {
 		n.Spec.Unschedulable = true
 		n.Spec.Taints = append(n.Spec.Taints,
 			corev1.Taint{Key: "example.com/pool", Value: "a", Effect: corev1.TaintEffectNoSchedule},
-			corev1.Taint{Key: "example.com/spot", Effect: corev1.TaintEffectPreferNoSchedule})
+			corev1.Taint{Key: "example.com/spot", Effect: corev1.TaintEffectPreferNoSchedule},
+			corev1.Taint{Key: starting, Effect: corev1.TaintEffectNoSchedule})
 	})
 	s.Reboot(node, 2)
+	awaitRebooted(s, node.Name)
+	removeTaint(s, node.Name, starting)
+	awaitPass(s)
+	scenario.Edit(s, scenario.NodeObject(node.Name), func(n *corev1.Node) { n.Spec.Unschedulable = false })
 	cert := awaitAttempt(s, node.Name, 1)
 	same(s, "the test", parse(s, `
 target:
@@ -79,14 +92,13 @@ target:
   taintSelectors:
     - {key: gpuwarden.io/gpu-fault, value: "true", effect: NoSchedule}
     - {key: example.com/pool, value: a, effect: NoSchedule}
-    - {key: node.kubernetes.io/unschedulable}
 categories: [{domain: diagnostics, variant: dcgm-level4}]`), cert.Object["spec"].(map[string]any))
 	theirs := []string{"example.com/pool=a:NoSchedule", "example.com/spot:PreferNoSchedule"}
 	s.AwaitTaints(node.Name, append(theirs, scenario.GPUTaint)...)
 
 	s.Finish(cert, time.Now(), passes(dcgm, node.Name))
 	awaitProof(s, node.Name, 1, v1alpha1.ProofPassed)
-	await(s, node.Name, state{Taints: theirs, Cordoned: true})
+	await(s, node.Name, state{Taints: theirs})
 	s.AwaitFaults(node.Name)
 }
 
@@ -135,6 +147,45 @@ func TestAProofThatNoLongerCountsIsStopped(t *testing.T) {
 	s.Must(scenario.Unless(strings.Contains(proof.Message, "stopped"), "the proof says %q", proof.Message))
 	awaitDeleted(s, first)
 	stays(s, node.Name, awaitingProof)
+}
+
+func TestALiftedNodeIsNotTested(t *testing.T) {
+	s := shared(t)
+	node := lostGPU(s)
+	removeTaint(s, node.Name, v1alpha1.TaintGPUFault)
+	s.AwaitHolds(node.Name, v1alpha1.HoldLifted)
+	s.Reboot(node, 2)
+	same(s, "the proof", nil, s.AwaitFaults(node.Name).Spec.Proof)
+}
+
+func TestOnlySoManyNodesAreTestedAtOnce(t *testing.T) {
+	s := alone(t, "config: {prove: {reruns: true, maxNodes: 2, namespace: "+proofs+"}}")
+	nodes := []string{addNode(s, "a"), addNode(s, "b"), addNode(s, "c")}
+	s.Certify("group", hour(1), fails(gather, nodes...))
+	for _, node := range nodes {
+		await(s, node, held(gatherCode))
+	}
+	var running, waiting []string
+	s.Await(func() error {
+		running, waiting = nil, nil
+		for _, node := range nodes {
+			if proofsOf(s, node) > 0 {
+				running = append(running, node)
+			} else {
+				waiting = append(waiting, node)
+			}
+		}
+		return scenario.Unless(len(running) >= 2, "only %v are being tested", running)
+	})
+	same(s, "nodes waiting", 1, len(waiting))
+	awaitPass(s)
+	same(s, "the third node's proof", nil, scenario.Now(s, scenario.HealthObject(waiting[0])).Spec.Proof)
+
+	s.Finish(awaitAttempt(s, running[0], 1), hour(2), passes(gather, running[0]))
+	await(s, running[0], free)
+	// Any change to the node saves the wait for its next look.
+	scenario.Edit(s, scenario.HealthObject(waiting[0]), func(nh *v1alpha1.NodeHealth) { nh.Labels = map[string]string{"look": "again"} })
+	awaitAttempt(s, waiting[0], 1)
 }
 
 func TestW8RerunsTestEachNodeOfAFailedGroupAlone(t *testing.T) {

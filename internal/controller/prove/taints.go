@@ -1,0 +1,54 @@
+package prove
+
+import (
+	"regexp"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+
+	"github.com/gpuwarden/gpuwarden/internal/store"
+)
+
+// cordonWait is how long a tool that cordoned a node to reboot it has to uncordon
+// it. Waiting for ever would block a tool that waits for the hold to end.
+const cordonWait = 10 * time.Minute
+
+// passing matches the taints that go by themselves: Kubernetes' own, and those by
+// which network plugins, storage drivers and autoscalers say that they are starting.
+var passing = regexp.MustCompile(`^node\.(cloudprovider\.)?kubernetes\.io/|^readiness\.k8s\.io/|^(startup|ignore)-taint\.|(?i:not-?ready|unready|uninitialized|unregistered)$`)
+
+// blocks leaves the cordon's taint to the cordon.
+func blocks(taint corev1.Taint) bool {
+	return taint.Effect != corev1.TaintEffectPreferNoSchedule && taint.Key != corev1.TaintNodeUnschedulable
+}
+
+// transient returns a test for the taints that a node will soon lose.
+func transient(node *corev1.Node) func(corev1.Taint) bool {
+	record, _ := store.HoldsOf(node) // status reports one that cannot be read
+	return func(taint corev1.Taint) bool {
+		return blocks(taint) && passing.MatchString(taint.Key) && !slices.ContainsFunc(record.Taints, func(t corev1.Taint) bool { return t.MatchTaint(&taint) })
+	}
+}
+
+// settled reports whether a node has the taints that it will keep. NVCRE picks it
+// for each test only while it has all that the Certification names.
+func settled(node *corev1.Node, rebooted, now time.Time) bool {
+	record, _ := store.HoldsOf(node) // status reports one that cannot be read
+	return !slices.ContainsFunc(node.Spec.Taints, transient(node)) &&
+		(!node.Spec.Unschedulable || record.Cordoned || now.Sub(rebooted) >= cordonWait)
+}
+
+// selectors both pick the node and let the test's pods tolerate its taints.
+func selectors(node *corev1.Node) []any {
+	var selectors []any
+	for _, taint := range slices.DeleteFunc(slices.Clone(node.Spec.Taints), transient(node)) {
+		if blocks(taint) {
+			selectors = append(selectors, map[string]any{"key": taint.Key, "value": taint.Value, "effect": string(taint.Effect)})
+		}
+	}
+	if node.Spec.Unschedulable {
+		selectors = append(selectors, map[string]any{"key": corev1.TaintNodeUnschedulable})
+	}
+	return selectors
+}
