@@ -1,8 +1,6 @@
 package podfailure
 
 import (
-	"cmp"
-	"errors"
 	"slices"
 	"time"
 
@@ -93,108 +91,6 @@ func Attempts(children []Child, workload *WorkloadFailure) []Attempt {
 // blames reports whether there is a fault, and more than a warning.
 func blames(o *gpufault.Observation) bool {
 	return o != nil && o.Fault.WithDefaults().Severity != gpufault.SeverityWarn
-}
-
-// peerTimeout is how long a pod may take to fail after its attempt has.
-const peerTimeout = gpufault.Lookback + gpufault.Lag
-
-// child is a Child while it is being sorted into attempts.
-type child struct {
-	Child
-	base   gpufault.Failure
-	failed bool
-	// deleted says that the pod failed because it was deleted.
-	deleted bool
-	at      time.Time
-	// joined is when the last attempt that the pod was part of failed.
-	joined time.Time
-}
-
-func inFailureOrder(children []Child) []*child {
-	var pods []*child
-	for _, c := range children {
-		p := &child{Child: c}
-		p.base, p.failed = Base(c.Pod)
-		if FinishedWork(c.Pod) && (!p.failed || len(children) > 1) {
-			continue
-		}
-		if !p.failed && c.Gone {
-			p.base, p.failed, p.deleted = NotFound(c.Pod.Namespace, c.Pod.Name, errors.New("the pod was deleted")), true, true
-		}
-		if p.failed {
-			p.at = Anchor(c.Pod, c.Seen)
-		}
-		if asked, ok := deletionAsked(c.Pod); ok && p.failed && (finishedAt(c.Pod).IsZero() || asked.Before(p.at)) {
-			p.deleted, p.at = true, asked
-		}
-		pods = append(pods, p)
-	}
-	slices.SortFunc(pods, func(a, b *child) int {
-		return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.tieBreak(), b.tieBreak()), cmp.Compare(a.Pod.Name, b.Pod.Name))
-	})
-	return pods
-}
-
-// tieBreak orders pods that failed in the same second: one that chose its own
-// exit code is more likely the cause than one that was killed.
-func (p *child) tieBreak() int {
-	switch {
-	case p.deleted:
-		return 2
-	case p.base.Code == codeInterrupted:
-		return 1
-	}
-	return 0
-}
-
-// deletionAsked undoes the grace period that deletionTimestamp includes.
-func deletionAsked(pod *corev1.Pod) (time.Time, bool) {
-	if pod.DeletionTimestamp == nil {
-		return time.Time{}, false
-	}
-	at := pod.DeletionTimestamp.Time
-	if grace := pod.DeletionGracePeriodSeconds; grace != nil {
-		at = at.Add(-time.Duration(*grace) * time.Second)
-	}
-	return at, true
-}
-
-// deletedBefore allows for the deletion's time being in whole seconds.
-func (p *child) deletedBefore(at time.Time) bool {
-	asked, ok := deletionAsked(p.Pod)
-	return ok && at.Sub(asked) > time.Second
-}
-
-// aliveAt reports whether the pod was there when first failed at the given time.
-func (p *child) aliveAt(at time.Time, first *child) bool {
-	born := at
-	if first != nil {
-		// Creation is by the API server's clock, and failure by a node's.
-		born = latest(at, first.Pod.CreationTimestamp.Time)
-	}
-	return !p.Pod.CreationTimestamp.After(born) && (!p.failed || !p.at.Before(at))
-}
-
-// failedWith reports whether the pod failed in time to be part of a failure at
-// the given time.
-func (p *child) failedWith(at time.Time) bool {
-	return p.failed && !p.at.After(at.Add(peerTimeout))
-}
-
-// explained reports whether the pod's failure follows from an earlier attempt's.
-// Peers can wait out a collective timeout before they fail.
-func (p *child) explained() bool {
-	if p.joined.IsZero() || !p.failedWith(p.joined) {
-		return false
-	}
-	return !slices.ContainsFunc(p.Observations, func(o gpufault.Observation) bool {
-		return blames(&o) && !isCleanup(o.Fault) && o.First.After(p.joined.Add(gpufault.Lag))
-	})
-}
-
-// isCleanup knows what the driver prints for any process that is killed.
-func isCleanup(f gpufault.Fault) bool {
-	return f.Kind != gpufault.SXid && f.Code == 45
 }
 
 type sighting struct {

@@ -15,10 +15,6 @@ type Kind struct {
 	NameLabel string
 	// AttemptLabel holds the attempt's number.
 	AttemptLabel string
-	// AttemptOwner is the kind of owner that is made anew for each attempt.
-	AttemptOwner string
-	// RankLabels, joined, tell a pod from the others of its attempt.
-	RankLabels []string
 	// Gang says that one pod's failure fails the attempt for all.
 	Gang bool
 	// ReadsConditions says that a pod condition can spare a retry.
@@ -28,6 +24,11 @@ type Kind struct {
 	FailureCode string
 	// Permanent says that the workload's own failure is not retryable.
 	Permanent bool
+
+	// attemptOwner is the kind of owner that is made anew for each attempt.
+	attemptOwner string
+	// rankLabels, joined, tell a pod from the others of its attempt.
+	rankLabels []string
 }
 
 const (
@@ -47,7 +48,7 @@ func jobSetLike(group, kind string) Kind {
 	return Kind{
 		Group: group, Kind: kind, Gang: true, ReadsConditions: true,
 		FamilyLabel: jobSetUIDLabel, NameLabel: jobSetNameLabel, AttemptLabel: "jobset.sigs.k8s.io/restart-attempt",
-		RankLabels: []string{"jobset.sigs.k8s.io/replicatedjob-name", "jobset.sigs.k8s.io/job-index", completionLabel},
+		rankLabels: []string{"jobset.sigs.k8s.io/replicatedjob-name", "jobset.sigs.k8s.io/job-index", completionLabel},
 	}
 }
 
@@ -56,7 +57,7 @@ func kubeflow(kind string) Kind {
 	return Kind{
 		Group: "kubeflow.org", Kind: kind, Gang: true, FailureCode: "DownstreamSystemError",
 		FamilyLabel: name, NameLabel: name,
-		RankLabels: []string{"training.kubeflow.org/replica-type", "training.kubeflow.org/replica-index"},
+		rankLabels: []string{"training.kubeflow.org/replica-type", "training.kubeflow.org/replica-index"},
 	}
 }
 
@@ -69,34 +70,26 @@ var kinds = []Kind{
 	kubeflow("MPIJob"),
 	{
 		Group: "ray.io", Kind: "RayJob", Gang: true, FailureCode: "TaskFailedWithError", Permanent: true,
-		FamilyLabel: "ray.io/cluster", AttemptOwner: "RayCluster", RankLabels: []string{"ray.io/group"},
+		FamilyLabel: "ray.io/cluster", attemptOwner: "RayCluster", rankLabels: []string{"ray.io/group"},
 	},
 	{
 		Group: "leaderworkerset.x-k8s.io", Kind: "LeaderWorkerSet", Gang: true,
-		FamilyLabel: "leaderworkerset.sigs.k8s.io/name", NameLabel: "leaderworkerset.sigs.k8s.io/name", AttemptOwner: "Pod",
-		RankLabels: []string{"leaderworkerset.sigs.k8s.io/group-index", "leaderworkerset.sigs.k8s.io/worker-index"},
+		FamilyLabel: "leaderworkerset.sigs.k8s.io/name", NameLabel: "leaderworkerset.sigs.k8s.io/name", attemptOwner: "Pod",
+		rankLabels: []string{"leaderworkerset.sigs.k8s.io/group-index", "leaderworkerset.sigs.k8s.io/worker-index"},
 	},
 	{
 		Group: "batch", Kind: "Job", ReadsConditions: true,
-		FamilyLabel: jobUIDLabel, NameLabel: "batch.kubernetes.io/job-name", RankLabels: []string{completionLabel},
+		FamilyLabel: jobUIDLabel, NameLabel: "batch.kubernetes.io/job-name", rankLabels: []string{completionLabel},
 	},
 }
 
 // Kinds returns the kinds of workload that [Identify] knows.
-func Kinds() []Kind {
-	all := slices.Clone(kinds)
-	for i := range all {
-		all[i].RankLabels = slices.Clone(all[i].RankLabels)
-	}
-	return all
-}
+func Kinds() []Kind { return slices.Clone(kinds) }
 
-// KindOf returns the kind that an owner is of, if [Identify] knows it.
-func KindOf(owner Owner) (Kind, bool) {
+func kindOf(owner Owner) (Kind, bool) {
 	group, _, _ := strings.Cut(owner.APIVersion, "/")
 	for _, kind := range kinds {
 		if kind.Kind == owner.Kind && kind.Group == group {
-			kind.RankLabels = slices.Clone(kind.RankLabels)
 			return kind, true
 		}
 	}

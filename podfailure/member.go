@@ -65,7 +65,7 @@ func KnownOwners(pod *corev1.Pod) []Owner {
 func Identify(pod *corev1.Pod, owners []Owner) Member {
 	self := Owner{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID}
 	for i, owner := range slices.Backward(owners) {
-		kind, known := KindOf(owner)
+		kind, known := kindOf(owner)
 		if !known {
 			continue
 		}
@@ -73,7 +73,7 @@ func Identify(pod *corev1.Pod, owners []Owner) Member {
 		if !belongs {
 			continue
 		}
-		member := Member{Workload: owner, Kind: kind, Attempt: attempt, Rank: join(pod, kind.RankLabels), Gang: kind.Gang || owner.Gang}
+		member := Member{Workload: owner, Kind: kind, Attempt: attempt, Rank: join(pod, kind.rankLabels), Gang: kind.Gang || owner.Gang}
 		if pod.Labels[flyteLabel] == "true" {
 			member.Attempt += "/" + join(pod, flyteAttemptLabels)
 			// Without all of Flyte's labels, the attempt's other pods are unknown.
@@ -92,11 +92,11 @@ func Identify(pod *corev1.Pod, owners []Owner) Member {
 // attempt reports false for a pod that the workload owns but that is part of no
 // attempt, such as a RayJob's submitter.
 func (k Kind) attempt(pod *corev1.Pod, chain []Owner) (string, bool) {
-	if k.AttemptOwner == "" {
+	if k.attemptOwner == "" {
 		return pod.Labels[k.AttemptLabel], true
 	}
 	for _, owner := range slices.Backward(chain) {
-		if owner.Kind == k.AttemptOwner {
+		if owner.Kind == k.attemptOwner {
 			return string(owner.UID), true
 		}
 	}
@@ -134,7 +134,7 @@ func WorkloadLabels(labels map[string]string) map[string]string {
 	}
 	for _, kind := range kinds {
 		keep(kind.FamilyLabel, kind.NameLabel, kind.AttemptLabel)
-		keep(kind.RankLabels...)
+		keep(kind.rankLabels...)
 	}
 	if labels[flyteLabel] == "true" {
 		keep(flyteLabel)
