@@ -34,7 +34,7 @@ func Run(ctx context.Context, live client.Client, clock clock.Clock, options Opt
 	}
 	if err := kube.Pages(ctx, live, func(page *corev1.NodeList) {
 		for i := range page.Items {
-			if plan := Decide(&page.Items[i]); !plan.empty() || plan.Problem != "" {
+			if plan := decide(&page.Items[i]); !plan.empty() || plan.Problem != "" {
 				result.Nodes = append(result.Nodes, plan)
 			}
 		}
@@ -86,10 +86,10 @@ func clean(ctx context.Context, live client.Client, name string) error {
 	if node == nil {
 		return err
 	}
-	if conditions := Decide(node).Conditions; len(conditions) > 0 {
+	if conditions := decide(node).Conditions; len(conditions) > 0 {
 		if node, err = kube.PatchNodeConditions(ctx, live, node, nil, conditions); err != nil {
 			return err
 		}
 	}
-	return kube.PatchNode(ctx, live, node, Decide(node).applied(node))
+	return kube.PatchNode(ctx, live, node, decide(node).applied(node))
 }

@@ -23,8 +23,8 @@ type Plan struct {
 	Problem string `json:"problem,omitempty"`
 }
 
-// Decide goes only by gpuwarden's own records on the Node.
-func Decide(node *corev1.Node) Plan {
+// decide goes only by gpuwarden's own records on the Node.
+func decide(node *corev1.Node) Plan {
 	p := Plan{Node: node.Name}
 	annotated := func(key string) bool { _, ok := node.Annotations[key]; return ok }
 	record, err := store.HoldsOf(node)

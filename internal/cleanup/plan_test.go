@@ -49,8 +49,8 @@ func TestDecide(t *testing.T) {
 				Spec:       corev1.NodeSpec{Unschedulable: true, Taints: []corev1.Taint{taint}},
 				Status:     corev1.NodeStatus{Conditions: []corev1.NodeCondition{{Type: corev1.NodeReady}, {Type: v1alpha1.CheckXid}}},
 			}
-			if diff := cmp.Diff(tc.want, Decide(node)); diff != "" {
-				t.Errorf("Decide() (-want +got):\n%s", diff)
+			if diff := cmp.Diff(tc.want, decide(node)); diff != "" {
+				t.Errorf("decide() (-want +got):\n%s", diff)
 			}
 		})
 	}

@@ -15,7 +15,7 @@ import (
 
 // Reference returns the docs' page of commands, in Markdown.
 func Reference() string {
-	root := newRoot(genericiooptions.NewTestIOStreamsDiscard())
+	root := NewRoot(genericiooptions.NewTestIOStreamsDiscard())
 	commands := slices.DeleteFunc(slices.Clone(root.Commands()), func(cmd *cobra.Command) bool { return cmd.Hidden })
 	shared := &cobra.Command{}
 	addCluster(shared)

@@ -26,7 +26,7 @@ var errFound = errors.New("found a problem")
 // Run runs the command that args names, args[0] being the program, and returns
 // the exit code.
 func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams) int {
-	root := newRoot(streams)
+	root := NewRoot(streams)
 	if strings.HasPrefix(filepath.Base(args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl gpuwarden"}
 	}
@@ -46,7 +46,8 @@ func Run(ctx context.Context, args []string, streams genericiooptions.IOStreams)
 	}
 }
 
-func newRoot(streams genericiooptions.IOStreams) *cobra.Command {
+// NewRoot returns the tree of commands.
+func NewRoot(streams genericiooptions.IOStreams) *cobra.Command {
 	root := &cobra.Command{
 		Use:           "gpuwarden",
 		Short:         "Tell GPU faults from program bugs, and keep work off broken nodes",

@@ -30,9 +30,9 @@ type Explanation struct {
 	Process string `json:"process,omitempty"`
 }
 
-// Code explains a code. One whose meaning depends on its line is explained at
+// forCode explains a code. One whose meaning depends on its line is explained at
 // its usual worst, with a caveat.
-func Code(cfg *config.Config, kind gpufault.Kind, code int) (Explanation, error) {
+func forCode(cfg *config.Config, kind gpufault.Kind, code int) (Explanation, error) {
 	line := kernellog.Line{Type: kernellog.Fault, Kind: kind, Code: code}
 	assess := func(body string) health.Assessment {
 		line.Body = body
@@ -49,15 +49,15 @@ func Code(cfg *config.Config, kind gpufault.Kind, code int) (Explanation, error)
 	default:
 		line.Body = ""
 	}
-	e, err := Line(cfg, line)
+	e, err := forLine(cfg, line)
 	if caveat != "" {
 		e.Caveat = caveat
 	}
 	return e, err
 }
 
-// Line explains a line of type [kernellog.Fault].
-func Line(cfg *config.Config, line kernellog.Line) (Explanation, error) {
+// forLine explains a line of type [kernellog.Fault].
+func forLine(cfg *config.Config, line kernellog.Line) (Explanation, error) {
 	assessment, policy := health.Assess(line), cfg.NodePolicy()
 	k := &v1alpha1.KernelFault{Kind: line.Kind, Code: line.Code, PCI: line.PCI, Severity: assessment.Severity, Needs: assessment.Needs}
 	e := Explanation{

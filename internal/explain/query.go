@@ -41,7 +41,7 @@ func Query(cfg *config.Config, query string) (Answer, error) {
 				kind = gpufault.SXid
 			}
 		}
-		e, err := Code(cfg, kind, code)
+		e, err := forCode(cfg, kind, code)
 		return Answer{Explanations: []Explanation{e}}, err
 	}
 
@@ -68,7 +68,7 @@ func Query(cfg *config.Config, query string) (Answer, error) {
 func failure(cfg *config.Config, name string, codes []int) (Answer, error) {
 	answer := Answer{FailureCode: name, AnySXid: gpufault.Lookup(gpufault.SXid, leastSXid).FailureCode == name}
 	for _, code := range codes {
-		e, err := Code(cfg, gpufault.Xid, code)
+		e, err := forCode(cfg, gpufault.Xid, code)
 		if err != nil {
 			return Answer{}, err
 		}
@@ -93,7 +93,7 @@ func pasted(cfg *config.Config, paste string) (Answer, error) {
 		if line.Type != kernellog.Fault || slices.ContainsFunc(answer.Explanations, func(e Explanation) bool { return e.Kind == line.Kind && e.Code == line.Code }) {
 			continue
 		}
-		e, err := Line(cfg, line)
+		e, err := forLine(cfg, line)
 		if err != nil {
 			return Answer{}, err
 		}

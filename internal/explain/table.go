@@ -34,7 +34,7 @@ func Markdown() (string, error) {
 		}
 		page.WriteString("| Code | Name | Blame | Failure code | Node action | Meaning |\n|---|---|---|---|---|---|\n")
 		for _, entry := range gpufault.Catalog(kind) {
-			e, err := Code(cfg, kind, entry.Code)
+			e, err := forCode(cfg, kind, entry.Code)
 			if err != nil {
 				return "", err
 			}

@@ -9,12 +9,14 @@ import (
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
 )
 
+// MaxHistory is how many ended faults a node keeps.
+const MaxHistory = 64
+
 // The bounds that keep a NodeHealth well under the size that etcd stores.
 const (
 	maxKernelFaults = 128
 	maxSocketFaults = 64
 	maxChecks       = 64
-	maxHistory      = 64
 	maxPodRecords   = 512
 	maxGPUs         = 128
 	maxGaps         = 16
@@ -45,7 +47,7 @@ func (l *Ledger) makeRoom(now time.Time) bool {
 // trimHistory drops faults that held nothing first, so that a noisy workload
 // cannot erase a GPU's record.
 func (l *Ledger) trimHistory() {
-	for len(l.Status.History) > maxHistory {
+	for len(l.Status.History) > MaxHistory {
 		i := max(slices.IndexFunc(l.Status.History, func(f v1alpha1.Fault) bool { return !f.Fatal }), 0)
 		l.Status.History = slices.Delete(l.Status.History, i, i+1)
 	}

@@ -17,12 +17,8 @@ const (
 	shortUUID           = 8
 )
 
-// Entry returns a fault in the text form that NVSentinel's tools parse.
-func Entry(f *v1alpha1.Fault) string {
-	return entry(f, maxConditionMessage, false)
-}
-
-// entry cuts the free text so that the part before the action fits in limit.
+// entry returns a fault in the text form that NVSentinel's tools parse. It cuts the
+// free text so that the part before the action fits in limit.
 func entry(f *v1alpha1.Fault, limit int, shortUUIDs bool) string {
 	var parts []string
 	for _, code := range f.Codes {

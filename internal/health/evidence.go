@@ -134,8 +134,8 @@ func TimesHeld(status *v1alpha1.NodeHealthStatus, uuid string, since time.Time) 
 	return count
 }
 
-// offends reports whether a fault that has just come to hold its GPU is one too many.
-func (p Policy) offends(status *v1alpha1.NodeHealthStatus, f *v1alpha1.Fault, now time.Time) bool {
+// Offends reports whether a fault that has just come to hold its GPU is one too many.
+func (p Policy) Offends(status *v1alpha1.NodeHealthStatus, f *v1alpha1.Fault, now time.Time) bool {
 	if p.OffenderHolds == 0 || f.Kernel.Code == XidRecoveryAction {
 		return false
 	}

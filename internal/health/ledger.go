@@ -210,7 +210,7 @@ func (l *Ledger) judge(f *v1alpha1.Fault, now time.Time) Change {
 		return Unchanged
 	}
 	k.Remedy, f.Fatal = remedy, true
-	if l.Policy.offends(&l.Status, f, now) {
+	if l.Policy.Offends(&l.Status, f, now) {
 		k.Remedy = v1alpha1.RemedyReplace
 	}
 	syncKernel(f)

@@ -214,7 +214,7 @@ func TestFaultLearnsItsCardLater(t *testing.T) {
 	n := newNode(health.Policy{})
 	n.log(xidLine(7, 79, "x"), held())
 	n.Identify(pci(7), "GPU-h")
-	same(t, "entry", "ErrorCode:79 PCI:0000:07:00 GPU_UUID:GPU-h GPU has fallen off the bus Recommended Action=RESTART_BM;", health.Entry(&n.Status.Faults[0]))
+	same(t, "entry", "ErrorCode:79 PCI:0000:07:00 GPU_UUID:GPU-h GPU has fallen off the bus Recommended Action=RESTART_BM;", health.ConditionMessage(n.Status.Faults[:1]))
 }
 
 func TestActiveIgnoresAnEarlierMachine(t *testing.T) {

@@ -10,9 +10,6 @@ import (
 	"github.com/gpuwarden/gpuwarden/internal/kernellog/envelope"
 )
 
-// maxHistory is as many ended faults as a NodeHealth keeps.
-const maxHistory = 64
-
 // replay takes one device's faults through the policy, oldest first.
 type replay struct {
 	policy health.Policy
@@ -35,9 +32,8 @@ func (p *replay) decide(r *run, t *tally) (*v1alpha1.KernelFault, v1alpha1.EndCa
 
 	fault := health.FromKernel(k)
 	fault.FirstSeen = metav1.NewMicroTime(t.first.Instant())
-	p.held.History = append(p.held.History[max(len(p.held.History)-maxHistory+1, 0):], fault)
-	if p.policy.OffenderHolds > 0 && t.code != health.XidRecoveryAction &&
-		health.TimesHeld(&p.held, r.uuid, t.first.Instant().Add(-p.policy.OffenderWindow)) >= p.policy.OffenderHolds {
+	p.held.History = append(p.held.History[max(len(p.held.History)-health.MaxHistory+1, 0):], fault)
+	if p.policy.Offends(&p.held, &fault, t.first.Instant()) {
 		k.Remedy = v1alpha1.RemedyReplace
 	}
 	cause, at := p.ending(r, t, k.Remedy)

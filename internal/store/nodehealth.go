@@ -5,7 +5,6 @@ package store
 import (
 	"context"
 	"fmt"
-	"slices"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,12 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
-	"github.com/gpuwarden/gpuwarden/internal/health"
-	"github.com/gpuwarden/gpuwarden/internal/text"
 )
-
-// maxPastReleases bounds the releases kept only as a record.
-const maxPastReleases = 64
 
 // OnConflict repeats a read-modify-write that lost a race.
 func OnConflict(attempt func() error) error {
@@ -53,45 +47,6 @@ func UpdateSpec(ctx context.Context, live client.Client, node string, change fun
 	return nil
 }
 
-// AddReleases appends the releases that say something new.
-func AddReleases(nh *v1alpha1.NodeHealth, releases []v1alpha1.Release, now time.Time) {
-	for _, release := range releases {
-		if old := health.ReleaseOf(nh.Spec.Releases, release.Episode); old == nil || old.KeepCondition && !release.KeepCondition {
-			release.At = metav1.NewMicroTime(now)
-			release.By, release.Fault, release.Reason = text.Clip(release.By, 512), text.Clip(release.Fault, 512), text.Clip(release.Reason, 1024)
-			nh.Spec.Releases = append(nh.Spec.Releases, release)
-		}
-	}
-	PruneReleases(nh, now)
-}
-
-// PruneReleases drops old releases, but never one whose fault is still active.
-func PruneReleases(nh *v1alpha1.NodeHealth, now time.Time) {
-	active := health.Active(nh)
-	var kept []v1alpha1.Release
-	past := 0
-	for _, release := range slices.Backward(nh.Spec.Releases) {
-		if !slices.ContainsFunc(active, func(f v1alpha1.Fault) bool { return f.Episode == release.Episode }) {
-			if past++; past > maxPastReleases || now.Sub(release.At.Time) > health.HistoryAge {
-				continue
-			}
-		}
-		kept = append(kept, release)
-	}
-	slices.Reverse(kept)
-	nh.Spec.Releases = kept
-}
-
-// SameMachine reports whether a Node could be the machine on record. A provider
-// id can arrive after the Node does, so only what both have is compared.
-func SameMachine(machine v1alpha1.Machine, node *corev1.Node) bool {
-	if machine.ProviderID != "" && node.Spec.ProviderID != "" {
-		return machine.ProviderID == node.Spec.ProviderID
-	}
-	uuid := node.Status.NodeInfo.SystemUUID
-	return machine.SystemUUID == "" || uuid == "" || machine.SystemUUID == uuid
-}
-
 // Get returns the named object, or nil if there is none.
 func Get[T any, P interface {
 	*T
@@ -115,27 +70,4 @@ func NodeAndHealth(ctx context.Context, reader client.Reader, name string) (*cor
 		return nil, nil, fmt.Errorf("reading NodeHealth %s: %w", name, err)
 	}
 	return node, nh, nil
-}
-
-// ReplacedAt returns when a Node's machine took over its name from another, or
-// the zero time. nh may be nil.
-func ReplacedAt(nh *v1alpha1.NodeHealth, node *corev1.Node, now time.Time) time.Time {
-	if nh == nil {
-		return time.Time{}
-	}
-	var recorded time.Time
-	if nh.Spec.Machine.Since != nil {
-		recorded = nh.Spec.Machine.Since.Time
-	}
-	created := node.CreationTimestamp.Time
-	switch {
-	case SameMachine(nh.Spec.Machine, node):
-		return recorded
-	case created.After(recorded) && !created.Before(nh.CreationTimestamp.Time):
-		return created
-	case now.Sub(recorded) < time.Second:
-		// The time is stored in whole seconds, and must differ for each machine.
-		return recorded.Add(time.Second)
-	}
-	return now
 }

@@ -5,7 +5,6 @@ import (
 	"io"
 	"strings"
 	"time"
-	"unicode/utf8"
 )
 
 const (
@@ -35,20 +34,10 @@ func (s *Sheet) Field(label, format string, args ...any) {
 }
 
 func (s *Sheet) wrap(first, rest, value string) {
-	line, empty := first, true
-	for word := range strings.FieldsSeq(value) {
-		word = Printable(word)
-		switch {
-		case empty:
-		case utf8.RuneCountInString(line+word) >= sheetWidth:
-			s.b.WriteString(line + "\n")
-			line = rest
-		default:
-			line += " "
-		}
-		line, empty = line+word, false
+	for _, line := range Wrap(Printable(strings.Join(strings.Fields(value), " ")), sheetWidth-len(rest)) {
+		s.b.WriteString(first + line + "\n")
+		first = rest
 	}
-	s.b.WriteString(line + "\n")
 }
 
 // Print writes the sheet.

@@ -5,7 +5,6 @@ import (
 	"bufio"
 	"io"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/gpuwarden/gpuwarden/internal/text"
 )
@@ -68,7 +67,7 @@ func (p page) hanging(label, bullet string, s style, value string) {
 	if value == "" {
 		return
 	}
-	for _, line := range wrap(text.Printable(value), max(p.Width, leastWidth)-labelWidth-len(bullet)) {
+	for _, line := range text.Wrap(text.Printable(value), max(p.Width, leastWidth)-labelWidth-len(bullet)) {
 		p.write(plain, "  ")
 		p.write(faint, label)
 		p.write(plain, strings.Repeat(" ", max(labelWidth-2-len(label), 1))+bullet)
@@ -82,19 +81,4 @@ func (p page) list(label string, items []string) {
 		p.hanging(label, "- ", plain, item)
 		label = ""
 	}
-}
-
-// wrap breaks at spaces. A word that is too long stays whole, to be copied.
-func wrap(words string, width int) []string {
-	var lines []string
-	start, used := 0, 0
-	for at := 0; at < len(words); {
-		word, _, _ := strings.Cut(words[at:], " ")
-		length := utf8.RuneCountInString(word)
-		if used > 0 && used+length > width {
-			lines, start, used = append(lines, words[start:at-1]), at, 0
-		}
-		at, used = at+len(word)+1, used+length+1
-	}
-	return append(lines, words[start:])
 }

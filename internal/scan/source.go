@@ -1,0 +1,48 @@
+package scan
+
+import (
+	"strings"
+)
+
+// source is one log.
+type source struct {
+	name string
+	// host is the first that it names, and many says that it names others.
+	host string
+	many bool
+}
+
+// machineKey tells machines apart. With no name, each log is taken for a machine
+// of its own, so that one node's recovery never ends another's fault.
+type machineKey struct {
+	host    string
+	unnamed *source
+}
+
+// machine gives a line with no host to the only one that its log names.
+func (s *source) machine(host string) machineKey {
+	if host == "" && !s.many {
+		host = s.host
+	}
+	if host == "" {
+		return machineKey{unnamed: s}
+	}
+	return machineKey{host: host}
+}
+
+// resolve returns one spelling of a host, which syslog may give without its domain.
+func (s *source) resolve(host string) string {
+	inDomain := func(long, short string) bool {
+		return len(long) > len(short) && long[len(short)] == '.' && strings.HasPrefix(long, short)
+	}
+	switch {
+	case host == "":
+		return s.machine("").host
+	case s.host == "":
+		s.host = strings.Clone(host)
+	case host != s.host && !inDomain(host, s.host) && !inDomain(s.host, host):
+		s.many = true
+		return host
+	}
+	return s.host
+}

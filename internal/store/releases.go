@@ -1,0 +1,44 @@
+package store
+
+import (
+	"slices"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/text"
+)
+
+// maxPastReleases bounds the releases kept only as a record.
+const maxPastReleases = 64
+
+// AddReleases appends the releases that say something new.
+func AddReleases(nh *v1alpha1.NodeHealth, releases []v1alpha1.Release, now time.Time) {
+	for _, release := range releases {
+		if old := health.ReleaseOf(nh.Spec.Releases, release.Episode); old == nil || old.KeepCondition && !release.KeepCondition {
+			release.At = metav1.NewMicroTime(now)
+			release.By, release.Fault, release.Reason = text.Clip(release.By, 512), text.Clip(release.Fault, 512), text.Clip(release.Reason, 1024)
+			nh.Spec.Releases = append(nh.Spec.Releases, release)
+		}
+	}
+	PruneReleases(nh, now)
+}
+
+// PruneReleases drops old releases, but never one whose fault is still active.
+func PruneReleases(nh *v1alpha1.NodeHealth, now time.Time) {
+	active := health.Active(nh)
+	var kept []v1alpha1.Release
+	past := 0
+	for _, release := range slices.Backward(nh.Spec.Releases) {
+		if !slices.ContainsFunc(active, func(f v1alpha1.Fault) bool { return f.Episode == release.Episode }) {
+			if past++; past > maxPastReleases || now.Sub(release.At.Time) > health.HistoryAge {
+				continue
+			}
+		}
+		kept = append(kept, release)
+	}
+	slices.Reverse(kept)
+	nh.Spec.Releases = kept
+}
