@@ -11,10 +11,10 @@ system:serviceaccount:{{ .root.Release.Namespace }}:gpuwarden-{{ .component }}
 {{- end }}
 
 {{- define "gpuwarden.config" -}}
-{{- $config := deepCopy .Values.config }}
-{{- $monitor := index .Values "nvcre-certification-monitor" }}
+{{- $config := deepCopy (.Values.config | default dict) }}
+{{- $monitor := index .Values "nvcre-certification-monitor" | default dict }}
 {{- $certification := $config.certification | default dict }}
-{{- if not .Values.global.nvcreCertificationMonitor.enabled }}{{ $_ := set $certification "enabled" false }}{{ end }}
+{{- if not (dig "nvcreCertificationMonitor" "enabled" true (.Values.global | default dict)) }}{{ $_ := set $certification "enabled" false }}{{ end }}
 {{- with $monitor.resyncInterval }}{{ $_ := set $certification "resyncInterval" . }}{{ end }}
 {{- with $monitor.policies }}{{ $_ := set $certification "policies" . }}{{ end }}
 {{- with $monitor.processingStrategy }}{{ $_ := set $certification "processingStrategy" . }}{{ end }}

@@ -1,4 +1,4 @@
-{{- $emitters := append .Values.eventEmitters (include "gpuwarden.user" (dict "root" . "component" "agent")) }}
+{{- $emitters := append (.Values.eventEmitters | default list) (include "gpuwarden.user" (dict "root" . "component" "agent")) }}
 # These Events decide blame and retries, and anyone who may edit a namespace may write Events.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

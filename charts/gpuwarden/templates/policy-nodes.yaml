@@ -20,7 +20,9 @@ spec:
         ['gpuwarden.io/holds', 'gpuwarden.io/certifications', 'nvsentinel.dgxc.nvidia.com/nvcre-cert-failures-details'].all(k,
           object.metadata.?annotations[?k].orValue('') == variables.before.?annotations[?k].orValue(''))
       message: a kubelet may not change gpuwarden's annotations
+    # A kubelet sends its --node-labels in a CREATE each time it starts, and cannot start if that is refused.
     - expression: >-
+        request.operation == 'CREATE' ||
         ['nvsentinel.dgxc.nvidia.com/managed', 'k8saas.nvidia.com/ManagedByNVSentinel'].all(k,
           (object.metadata.?labels[?k].orValue('') == 'false') == (variables.before.?labels[?k].orValue('') == 'false'))
       message: a kubelet may not opt its node in or out of holds; set the label through the API server

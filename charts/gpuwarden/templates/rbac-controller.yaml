@@ -73,6 +73,5 @@ subjects:
 {{- include "gpuwarden.namespaceGrant" (dict "root" $ "name" "gpuwarden-results" "namespace" . "rule" `{apiGroups: [""], resources: [configmaps], verbs: [get]}`) }}
 {{- end }}
 {{- if or (dig "prove" "enabled" false $config) (dig "prove" "reruns" false $config) }}
-{{- $namespace := required "config.prove.namespace must name the namespace to create Certifications in" $config.prove.namespace }}
-{{- include "gpuwarden.namespaceGrant" (dict "root" $ "name" "gpuwarden-prove" "namespace" $namespace "rule" `{apiGroups: [nvcre.nvidia.com], resources: [certifications], verbs: [create, delete]}`) }}
+{{- include "gpuwarden.namespaceGrant" (dict "root" $ "name" "gpuwarden-prove" "namespace" $config.prove.namespace "rule" `{apiGroups: [nvcre.nvidia.com], resources: [certifications], verbs: [create, delete]}`) }}
 {{- end }}

@@ -79,7 +79,7 @@ nvcre-certification-monitor:
 	}
 }
 
-func TestSchemaRefusesBadValues(t *testing.T) {
+func TestChartRefusesBadValues(t *testing.T) {
 	s := scenario.New(t)
 	for values, want := range map[string]string{
 		"agnet: {}":                                           "agnet",
@@ -88,9 +88,35 @@ func TestSchemaRefusesBadValues(t *testing.T) {
 		"config: {rulesets: [{name: a, maxnodes: 1}]}":        "maxnodes",
 		"nvcre-certification-monitor: {resyncInterval: soon}": "resyncInterval",
 		"connector: {socket: /at-the-root.sock}":              "/connector/socket",
+		"agent: null":                                         "agent",
+		"config: {retries: {budget: 0}}":                      "/config/retries/budget",
+		"config: {overrides: [{xid: 1, action: drain}]}":      "/config/overrides/0/action",
+
+		"global: {dryRun: true}":                               "set config.mode=observe",
+		"global: {nvcreCertificationMonitor: {enable: false}}": "'enable'",
+		"nvcre-certification-monitor: {enabled: false}":        "set global.nvcreCertificationMonitor.enabled",
+		"nvcre-certification-monitor: {resyncIntervall: 1m}":   "resyncIntervall",
+
+		"config: {prove: {enabled: true}}":                                                                        "must name the namespace",
+		"config: {prove: {reruns: true, namespace: a}, certification: {enabled: false}}":                          "needs the certification monitor",
+		"config: {prove: {enabled: true, namespace: a}, certification: {namespaces: [b]}}":                        "must be one of config.certification.namespaces",
+		"{config: {prove: {enabled: true, namespace: a}}, global: {nvcreCertificationMonitor: {enabled: false}}}": "needs the certification monitor",
 	} {
 		if out, err := template(t, s, values); err == nil || !strings.Contains(out, want) {
 			t.Errorf("%s: got %v, want an error that names %s", values, err, want)
+		}
+	}
+}
+
+func TestChartTakesUnusualValues(t *testing.T) {
+	s := scenario.New(t)
+	for _, values := range []string{
+		"{eventEmitters: null, config: null, global: null, nvcre-certification-monitor: null}",
+		"{global: {dryRun: true}, config: {mode: observe}}",
+		"config: {prove: {enabled: true, namespace: a}, certification: {namespaces: [b, a]}}",
+	} {
+		if !render(t, s, values).config(t).Certification.Enabled {
+			t.Errorf("%s turns the monitor off", values)
 		}
 	}
 }

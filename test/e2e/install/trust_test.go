@@ -256,13 +256,16 @@ func TestKubeletCannotReleaseItsNode(t *testing.T) {
 	newcomer := dry(s, as(s, "system:node:newcomer", "system:nodes"))
 	optedOut := scenario.NodeObject("newcomer")
 	optedOut.Labels = map[string]string{v1alpha1.LabelManaged: "false"}
+	withHolds := scenario.NodeObject("newcomer")
+	withHolds.Annotations = map[string]string{v1alpha1.HoldsAnnotation: "{}"}
 	const annotations, optOut, held = "may not change gpuwarden's annotations", "may not opt", "may not untaint or uncordon"
 	attempts := []attempt{
 		{"another label", allowed, kubelet.patch(node, `{"metadata":{"labels":{"rack":"7"}}}`)},
 		{"another annotation", allowed, kubelet.patch(node, `{"metadata":{"annotations":{"rack":"7"}}}`)},
 		{"a heartbeat", allowed, kubelet.patchStatus(node, condition("Ready", "False"))},
 		{"registering", allowed, newcomer.create(scenario.NodeObject("newcomer"))},
-		{"registering opted out", optOut, newcomer.create(optedOut)},
+		{"registering opted out", allowed, newcomer.create(optedOut)},
+		{"registering with holds", annotations, newcomer.create(withHolds)},
 		{"removing the holds", annotations, kubelet.patch(node, `{"metadata":{"annotations":null}}`)},
 		{"removing the taint", held, kubelet.patch(node, `{"spec":{"taints":null}}`)},
 		{"uncordoning", held, kubelet.patch(node, `{"spec":{"unschedulable":false}}`)},
@@ -278,14 +281,18 @@ func TestKubeletCannotReleaseItsNode(t *testing.T) {
 	expect(t, attempts)
 }
 
-func TestControllerMayPatchOnlyADeadline(t *testing.T) {
+func TestControllerMayPatchOnlyStatusAndADeadline(t *testing.T) {
 	s := scenario.New(t)
 	pod := s.NewPod("train")
 	s.Must(s.Client.Create(s.Ctx(), pod))
 	controller := dry(s, clientOf(s, s.ConfigFor(s.System.Daemons()[0].Token)))
-	const onlyDeadline = "only a pod's activeDeadlineSeconds"
+	const onlyDeadline = "only a pod's status and activeDeadlineSeconds"
 	expect(t, []attempt{
 		{"the deadline", allowed, controller.patch(pod, `{"spec":{"activeDeadlineSeconds":1}}`)},
+		{"a mark", allowed, controller.patchStatus(pod, condition("GPUPeerFault", "True"))},
+		{"the phase", allowed, controller.patchStatus(pod, `{"status":{"phase":"Failed"}}`)},
+		{"a label through status", onlyDeadline, controller.patchStatus(pod, `{"metadata":{"labels":{"a":"b"}}}`)},
+		{"an annotation through status", onlyDeadline, controller.patchStatus(pod, `{"metadata":{"annotations":{"a":"b"}}}`)},
 		{"the image", onlyDeadline, func() error {
 			return controller.c.Patch(s.Ctx(), fresh(pod), client.RawPatch(types.JSONPatchType, []byte(`[{"op":"replace","path":"/spec/containers/0/image","value":"other"}]`)))
 		}},
