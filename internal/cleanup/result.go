@@ -10,7 +10,7 @@ import (
 
 // Result is what was removed, or would be.
 type Result struct {
-	DryRun bool   `json:"dryRun"`
+	DryRun bool   `json:"dry_run"`
 	Nodes  []Plan `json:"nodes"`
 }
 

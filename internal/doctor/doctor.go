@@ -49,7 +49,7 @@ type Problem struct {
 // Diagnosis is what doctor found.
 type Diagnosis struct {
 	Namespace string    `json:"namespace,omitempty"`
-	GPUNodes  int       `json:"gpuNodes"`
+	GPUNodes  int       `json:"gpu_nodes"`
 	Problems  []Problem `json:"problems"`
 	// Budgets are those in use, whether or not they are full.
 	Budgets []Budget `json:"budgets,omitempty"`

@@ -58,7 +58,7 @@ func agentProblems(in Input) []Problem {
 type Budget struct {
 	Ruleset  string `json:"ruleset"`
 	Used     int    `json:"used"`
-	MaxNodes int    `json:"maxNodes"`
+	MaxNodes int    `json:"max_nodes"`
 	Deferred int    `json:"deferred"`
 }
 

@@ -11,7 +11,7 @@ import (
 // Reboot is a boot that began while a lasting fault was open.
 type Reboot struct {
 	Time    time.Time `json:"time"`
-	BootID  string    `json:"bootID"`
+	BootID  string    `json:"boot_id"`
 	Outcome Outcome   `json:"outcome"`
 }
 

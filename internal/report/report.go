@@ -17,9 +17,9 @@ import (
 type Report struct {
 	Node         string    `json:"node"`
 	Generated    time.Time `json:"generated"`
-	ProviderID   string    `json:"providerID,omitempty"`
-	SystemUUID   string    `json:"systemUUID,omitempty"`
-	InstanceType string    `json:"instanceType,omitempty"`
+	ProviderID   string    `json:"provider_id,omitempty"`
+	SystemUUID   string    `json:"system_uuid,omitempty"`
+	InstanceType string    `json:"instance_type,omitempty"`
 	Kernel       string    `json:"kernel,omitempty"`
 	OS           string    `json:"os,omitempty"`
 	Driver       string    `json:"driver,omitempty"`
@@ -29,27 +29,27 @@ type Report struct {
 	Timeline []Entry  `json:"timeline"`
 	Reboots  []Reboot `json:"reboots"`
 	// JobsLost are the latest failed attempts. JobsLostCount and GPUHoursLost cover all.
-	JobsLost      []Job   `json:"jobsLost"`
-	JobsLostCount int     `json:"jobsLostCount"`
-	GPUHoursLost  float64 `json:"gpuHoursLost"`
+	JobsLost      []Job   `json:"jobs_lost"`
+	JobsLostCount int     `json:"jobs_lost_count"`
+	GPUHoursLost  float64 `json:"gpu_hours_lost"`
 }
 
 // GPU is a card, and how often it has held the node.
 type GPU struct {
 	v1alpha1.GPU
-	TimesHeld int `json:"timesHeld"`
+	TimesHeld int `json:"times_held"`
 }
 
 // Job is an attempt at a workload that a hardware fault on the node ended.
 type Job struct {
-	FailedAt  time.Time `json:"failedAt"`
+	FailedAt  time.Time `json:"failed_at"`
 	Namespace string    `json:"namespace"`
 	Kind      string    `json:"kind"`
 	Name      string    `json:"name"`
 	Code      string    `json:"code"`
-	GPUUUID   string    `json:"gpuUUID,omitempty"`
+	GPUUUID   string    `json:"gpu_uuid,omitempty"`
 	Pods      int       `json:"pods"`
-	GPUHours  float64   `json:"gpuHours"`
+	GPUHours  float64   `json:"gpu_hours"`
 }
 
 const maxJobs = 200

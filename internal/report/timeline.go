@@ -17,9 +17,9 @@ type Entry struct {
 	Detail string    `json:"detail"`
 	// The rest is set only for a fault.
 	Count    int64     `json:"count,omitempty"`
-	LastSeen time.Time `json:"lastSeen,omitzero"`
+	LastSeen time.Time `json:"last_seen,omitzero"`
 	PCI      string    `json:"pci,omitempty"`
-	GPUUUID  string    `json:"gpuUUID,omitempty"`
+	GPUUUID  string    `json:"gpu_uuid,omitempty"`
 	Driver   string    `json:"driver,omitempty"`
 	// Line is the kernel's record, or another monitor's message.
 	Line string `json:"line,omitempty"`
