@@ -17,7 +17,7 @@ import (
 )
 
 var (
-	link  = regexp.MustCompile(`\]\(([^):#]+)(?:#[^)]*)?\)`)
+	link  = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
 	block = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
 	word  = regexp.MustCompile(`"[^"]*"|'[^']*'|\S+`)
 )
@@ -42,14 +42,26 @@ func matches(t *testing.T, pattern *regexp.Regexp) (all [][]string) {
 }
 
 func TestDocsLinks(t *testing.T) {
+	var anchors []string
+	for _, m := range matches(t, regexp.MustCompile(`(?m)^#+ (.*)`)) {
+		anchors = append(anchors, m[0]+"#"+strings.ReplaceAll(regexp.MustCompile(`[^\w -]`).ReplaceAllString(strings.ToLower(m[1]), ""), " ", "-"))
+	}
 	for _, m := range matches(t, link) {
-		if _, err := os.Stat(filepath.Join(filepath.Dir(m[0]), m[1])); err != nil {
+		target := m[0]
+		if m[1] != "" {
+			target = filepath.Join(filepath.Dir(m[0]), m[1])
+		}
+		if _, err := os.Stat(target); err != nil {
 			t.Errorf("%s: %v", m[0], err)
+		}
+		if m[2] != "" && !slices.Contains(anchors, target+"#"+m[2]) {
+			t.Errorf("%s: %s has no heading #%s", m[0], target, m[2])
 		}
 	}
 }
 
-// Each YAML block is a config file, an object, or values for the chart.
+// Each YAML block is a config file, an object, or values for the chart unless its
+// comment says that they are another's.
 func TestDocsYAML(t *testing.T) {
 	s := scenario.New(t)
 	eviction, err := os.ReadFile(cluster.Root("examples", "eviction.yaml"))
@@ -65,7 +77,7 @@ func TestDocsYAML(t *testing.T) {
 		s.Must(yaml.Unmarshal([]byte(m[2]), &document))
 		file := m[2]
 		switch {
-		case document.Kind == "" && !strings.Contains(file, "crossNodeServiceAccounts"):
+		case document.Kind == "" && !strings.Contains(file, "'s values\n"):
 			values := filepath.Join(t.TempDir(), "values.yaml")
 			s.Must(os.WriteFile(values, []byte(file), 0o600))
 			rendered, err := s.Helm(s.Ctx(), "template", cluster.Root("charts", "gpuwarden"), "--values", values, "--show-only", "templates/config.yaml")
