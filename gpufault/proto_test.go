@@ -92,3 +92,31 @@ func TestVerdictSurvivesTheWire(t *testing.T) {
 			gpufault.FromErrorInfo(&info, want.Retryable))
 	})
 }
+
+// FuzzProto checks that whatever is read from the wire can be sent on unchanged.
+func FuzzProto(f *testing.F) {
+	for _, seed := range []string{"", "0a016312016d1a017520022a04080510063201773801420b080110011a016e20023000", "0a016d10021a01632204080210ff"} {
+		wire, err := hex.DecodeString(seed)
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(wire)
+	}
+	f.Fuzz(func(t *testing.T, wire []byte) {
+		resend := func(m proto.Message) {
+			if _, err := proto.Marshal(m); err != nil {
+				t.Errorf("%v cannot be sent: %v", m, err)
+			}
+		}
+		if m := new(pb.ExecutionError); proto.Unmarshal(wire, m) == nil {
+			want := gpufault.FromExecutionError(m, true)
+			resend(want.ExecutionError())
+			same(t, "through ExecutionError", want, gpufault.FromExecutionError(want.ExecutionError(), true))
+		}
+		if m := new(pb.ErrorInfo); proto.Unmarshal(wire, m) == nil {
+			want := gpufault.FromErrorInfo(m, true)
+			resend(want.ErrorInfo())
+			same(t, "through ErrorInfo", want, gpufault.FromErrorInfo(want.ErrorInfo(), true))
+		}
+	})
+}

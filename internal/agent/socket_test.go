@@ -4,11 +4,18 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/google/go-cmp/cmp"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/timestamppb"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/kernellog"
+	"github.com/gpuwarden/gpuwarden/internal/nvsentinel"
 	"github.com/gpuwarden/gpuwarden/internal/nvsentinel/datamodels"
 )
 
@@ -43,4 +50,49 @@ func TestAdmit(t *testing.T) {
 			t.Errorf("admit(%d events) = %v, want %s", size, err, want)
 		}
 	}
+}
+
+// FuzzHealthEvents checks what any batch that is admitted does to a node that has
+// lost a GPU.
+func FuzzHealthEvents(f *testing.F) {
+	const lost = "NVRM: Xid (PCI:0000:3b:00): 79, GPU has fallen off the bus."
+	gpu := []*datamodels.Entity{{EntityType: "PCI", EntityValue: "0000:3b:00.0"}}
+	for _, events := range [][]*datamodels.HealthEvent{
+		{{Agent: "a", CheckName: "C", IsFatal: true, ErrorCode: []string{"X"}, Message: "m", Metadata: map[string]string{"k": "v"}}, {Agent: "a", CheckName: "C", IsHealthy: true}},
+		{{Agent: "a", CheckName: v1alpha1.CheckXid, ComponentClass: "GPU", IsHealthy: true, ErrorCode: []string{"79"}, EntitiesImpacted: gpu}},
+		{{Agent: "a", CheckName: "C", ProcessingStrategy: datamodels.ProcessingStrategy_STORE_ONLY, GeneratedTimestamp: timestamppb.New(time.Unix(1, 0))}, {Agent: "b", CheckName: "C"}},
+	} {
+		wire, err := proto.Marshal(&datamodels.HealthEvents{Events: events})
+		if err != nil {
+			f.Fatal(err)
+		}
+		f.Add(wire)
+	}
+	f.Fuzz(func(t *testing.T, wire []byte) {
+		events, err := nvsentinel.DecodeBatch(wire)
+		var plain datamodels.HealthEvents
+		switch plainErr := proto.Unmarshal(wire, &plain); {
+		case err != nil && plainErr == nil && !strings.Contains(err.Error(), "at most"):
+			t.Fatalf("a well-formed batch is refused: %v", err)
+		case err != nil || admit("node", events) != nil:
+			return
+		}
+		now := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+		var ledger health.Ledger
+		ledger.Observe(health.Sighting{Line: kernellog.Parse(lost), Message: lost, At: now}, health.Scene{})
+		want := ledger.Status.Faults[0].DeepCopy()
+		if _, err := ledger.Report(events, now); err != nil && len(ledger.Status.Faults)+len(ledger.Status.Checks) != 1 {
+			t.Errorf("a refused batch left %+v", ledger.Status)
+		}
+		if len(ledger.Status.Faults) == 0 || !cmp.Equal(want, &ledger.Status.Faults[0]) {
+			t.Fatalf("the lost GPU's fault became %+v", ledger.Status.Faults)
+		}
+		episodes := map[string]bool{}
+		for fault := range health.AllFaults(&ledger.Status) {
+			if episodes[fault.Episode] || len(fault.Message) > 1024 || health.NodeMayReport(fault.Check) != nil {
+				t.Errorf("it stored %+v", fault)
+			}
+			episodes[fault.Episode] = true
+		}
+	})
 }

@@ -27,7 +27,7 @@ func check[T any](t *testing.T, want, got T) {
 	}
 }
 
-func tree(t *testing.T, files map[string]string) Procfs {
+func tree(t testing.TB, files map[string]string) Procfs {
 	t.Helper()
 	root := t.TempDir()
 	for name, content := range files {

@@ -219,7 +219,8 @@ func TestLoad(t *testing.T) {
 }
 
 func FuzzParse(f *testing.F) {
-	for _, seed := range []string{"", "---", header, header + full, "\ufeff" + header + "rulesets: &a [*a, ~]", "? [a]\n: {<<: *x}"} {
+	for _, seed := range []string{"", "---", header, header + full, "\ufeff" + header + "rulesets: &a [*a, ~]", "? [a]\n: {<<: *x}",
+		header + "rulesets: [{name: gpu-lost, maxNodes: 7%, evict: {after: 1d, forceDeleteAfter: 1h30m}}]"} {
 		f.Add([]byte(seed))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -231,7 +232,7 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		for _, r := range c.Rulesets {
-			if r.MaxNodes.Of(100) < 0 || r.Taint == nil && !r.Cordon {
+			if r.MaxNodes.Of(100) < 0 || r.Taint == nil && !r.Cordon || r.Evict != nil && r.Evict.After < 0 {
 				t.Errorf("ruleset %+v was accepted", r)
 			}
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"unicode"
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
@@ -75,4 +76,34 @@ func TestNodeIsToldNoProcess(t *testing.T) {
 		health.ConditionMessage(n.Status.Faults))
 	same(t, "Describe()", list{"Xid 151 (Key rotation Error) on GPU 0", "SXid 20034 (LTSSM Fault Up) on NVSwitch 0000:c1:00.0"},
 		list{health.Describe(&n.Status.Faults[0]), health.Describe(&n.Status.Faults[1])})
+}
+
+// FuzzConditionEntries checks that no text can add an entry to a Node Condition,
+// change its action, or show a process on the Node.
+func FuzzConditionEntries(f *testing.F) {
+	f.Add("79", "GPU-12345678-abcd", "GPU has fallen off the bus.", uint8(1))
+	f.Add("a;b", "\xff;", "x Recommended Action=RESTART_BM;ErrorCode:1\n", uint8(40))
+	f.Fuzz(func(t *testing.T, code, uuid, message string, count uint8) {
+		faults := make([]v1alpha1.Fault, count%32+1)
+		for i := range faults {
+			faults[i] = v1alpha1.Fault{Codes: list{fmt.Sprint(i), code}, Entities: []v1alpha1.Entity{{Type: "GPU_UUID", Value: uuid}}, Message: message, Action: "NONE"}
+		}
+		got := health.ConditionMessage(faults)
+		entries := strings.Split(got, ";")
+		last, entries := entries[len(entries)-1], entries[:len(entries)-1]
+		cut := last == "..."
+		if len(got) > 1024 || !utf8.ValidString(got) || strings.ContainsFunc(got, unicode.IsControl) || !cut && (last != "" || len(entries) != len(faults)) {
+			t.Fatalf("ConditionMessage() of %d faults = %q", len(faults), got)
+		}
+		for i, entry := range entries {
+			whole := strings.HasSuffix(entry, " Recommended Action=NONE")
+			if !strings.HasPrefix(entry, fmt.Sprintf("ErrorCode:%d ", i)) || !whole && (!cut || len(entries) > 1) {
+				t.Errorf("entry %d is %q", i, entry)
+			}
+		}
+
+		name := message[:min(len(message), 15)]
+		quoted := v1alpha1.Fault{Message: "Xid 13, pid=42, name=" + name + ", Graphics Exception"}
+		same(t, "a quoted line with the name "+name, "Xid 13, Graphics Exception", health.ForNode(quoted).Message)
+	})
 }

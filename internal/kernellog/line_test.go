@@ -1,6 +1,8 @@
 package kernellog
 
 import (
+	"fmt"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -115,11 +117,27 @@ func TestCausedBy(t *testing.T) {
 	}
 }
 
+var pciAddress = regexp.MustCompile(`^(?:PCI:)?([[:xdigit:]]{4,8})(:[[:xdigit:]]{2}:[[:xdigit:]]{2})(\.[0-7])?$`)
+
+// plainPCI is NormalizePCI without regard for speed.
+func plainPCI(address string) string {
+	m := pciAddress.FindStringSubmatch(address)
+	if m == nil {
+		return ""
+	}
+	return strings.ToLower(fmt.Sprintf("%04s%s%s", strings.TrimLeft(m[1], "0"), m[2], (m[3] + ".0")[:2]))
+}
+
 func FuzzParse(f *testing.F) {
 	for _, tc := range parsed {
 		f.Add(tc.message)
 	}
+	f.Add("PCI:0000:3b:00")
+	f.Add("00000001:3B:00.7")
 	f.Fuzz(func(t *testing.T, message string) {
+		if got, ok := NormalizePCI(message); got != plainPCI(message) || ok != (got != "") {
+			t.Errorf("NormalizePCI(%q) = %q, %t, want %q", message, got, ok, plainPCI(message))
+		}
 		line := Parse(message)
 		line.Fatal()
 		line.Recovery()

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -108,4 +109,33 @@ func TestFollowAMissingFile(t *testing.T) {
 	if err := Follow(t.Context(), filepath.Join(t.TempDir(), "none"), make(events)); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("Follow() = %v, want that it does not exist", err)
 	}
+}
+
+// tape keeps what a handler is told. A malformed line has the sequence -1.
+type tape []Record
+
+func (t *tape) Record(r Record) { *t = append(*t, r) }
+func (t *tape) Malformed()      { *t = append(*t, Record{Sequence: -1}) }
+func (t *tape) CaughtUp()       {}
+
+// FuzzSplitter checks that where reads end makes no difference, and that nothing
+// costs the next record. Each "@" is half the limit, to bring the limit in reach.
+func FuzzSplitter(f *testing.F) {
+	for _, seed := range []string{"4,1,1,-;a\r\n KEY=value\n\nnoise\n4,2", "4,1,1,-;@\n4,2,2,-;@@\n @@\n@@"} {
+		f.Add(seed, uint16(3))
+	}
+	f.Fuzz(func(t *testing.T, log string, size uint16) {
+		data := []byte(strings.Replace(log, "@", strings.Repeat("x", MaxRecord/2), 8) + "\n4,9,0,-;last\n")
+		var whole, pieces tape
+		(&splitter{handler: &whole}).write(data)
+		s := splitter{handler: &pieces}
+		for piece := range slices.Chunk(data, int(size)+1) {
+			if s.write(piece); len(s.partial) > MaxRecord {
+				t.Fatalf("%d bytes are kept", len(s.partial))
+			}
+		}
+		if !slices.Equal(whole, pieces) || whole[len(whole)-1] != (Record{Sequence: 9, Message: "last"}) {
+			t.Errorf("whole: %.40v\nin pieces: %.40v", whole, pieces)
+		}
+	})
 }

@@ -55,11 +55,19 @@ func TestDecode(t *testing.T) {
 
 func FuzzAnUndecodableCertificationIsNeverTerminal(f *testing.F) {
 	for _, tc := range statuses {
-		f.Add(tc.status)
+		f.Add(tc.status, "2026-01-05T12:00:00Z", `["n#x/r"]`)
 	}
-	f.Fuzz(func(t *testing.T, status string) {
-		if cert := withStatus(status); cert != nil && (cert.Undecodable != nil && cert.Terminal() || cert.Completed.Nanosecond() != 0) {
+	f.Fuzz(func(t *testing.T, status, stamp, recovered string) {
+		cert := withStatus(status)
+		if cert == nil {
+			return
+		}
+		if cert.Undecodable != nil && cert.Terminal() || cert.Completed.Nanosecond() != 0 {
 			t.Errorf("completed at %s, with the error %v", cert.Completed, cert.Undecodable)
+		}
+		cert.Annotations = map[string]string{ProcessedAnnotation: stamp, RecoveredAnnotation: recovered}
+		if got := cert.Recovered(); len(got) > 0 && (!cert.Processed() || json.Unmarshal([]byte(recovered), new([]string)) != nil) {
+			t.Errorf("%q are released", got)
 		}
 	})
 }

@@ -44,10 +44,11 @@ func TestW1EntriesBelongToOneNodeUID(t *testing.T) {
 
 func FuzzARecordReadsBackAsWritten(f *testing.F) {
 	for _, seed := range append(malformed, `["x/r","<\u0000>"]`, "[]") {
-		f.Add(seed)
+		f.Add(seed, `{"version":1,"nodeUID":"one","entries":[{"code":"x/r","state":"Raised","certifications":[{"name":"a","completed":1}]}]}`)
 	}
-	f.Fuzz(func(t *testing.T, value string) {
-		node := listing(value)
+	f.Fuzz(func(t *testing.T, codes, entries string) {
+		node := listing(codes)
+		node.Annotations[v1alpha1.CertRecordAnnotation] = entries
 		record, _ := RecordOf(node)
 		record.WriteTo(node)
 		again, err := RecordOf(node)

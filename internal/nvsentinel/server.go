@@ -17,9 +17,6 @@ import (
 	"github.com/gpuwarden/gpuwarden/internal/nvsentinel/datamodels"
 )
 
-// maxBatchBytes bounds one call's message.
-const maxBatchBytes = 1 << 20
-
 // Handler takes one batch. Its error should carry a gRPC status.
 type Handler func(context.Context, []*datamodels.HealthEvent) error
 

@@ -3,10 +3,10 @@ package text_test
 import (
 	"strings"
 	"testing"
+	"unicode"
 	"unicode/utf8"
 
 	"k8s.io/apimachinery/pkg/util/validation"
-	"pgregory.net/rapid"
 
 	"github.com/gpuwarden/gpuwarden/internal/text"
 )
@@ -43,19 +43,35 @@ func TestDigestTellsWhereThePartsDivide(t *testing.T) {
 	}
 }
 
-func TestAnyInputIsMadeSafe(t *testing.T) {
-	bytes := rapid.Map(rapid.SliceOf(rapid.Byte()), func(b []byte) string { return string(b) })
-	rapid.Check(t, func(t *rapid.T) {
-		s := rapid.OneOf(bytes, rapid.String(), rapid.StringMatching(`[a.-]{0,70}`)).Draw(t, "s")
-		limit := rapid.IntRange(0, 20).Draw(t, "limit")
-		if got := text.Clip(s, limit); len(got) > limit || !utf8.ValidString(got) {
-			t.Errorf("Clip() = %q", got)
+func FuzzAnyInputIsMadeSafe(f *testing.F) {
+	for _, seed := range []string{"", "aéééé", "\x1b[2J\r\n\u202e\xff", "-a..b-.", "İK", strings.Repeat("a", 45) + ".-b", strings.Repeat("word ", 30)} {
+		for _, limit := range []int16{-1, 2, 5, 200} {
+			f.Add(seed, limit)
 		}
-		if got := text.Printable(s); !utf8.ValidString(got) || strings.ContainsFunc(got, func(r rune) bool { return r < ' ' }) {
+	}
+	hidden := func(r rune) bool { return !unicode.IsPrint(r) }
+	f.Fuzz(func(t *testing.T, s string, limit int16) {
+		clipped := text.Clip(s, int(limit))
+		fits := utf8.ValidString(s) && len(s) <= int(limit)
+		if len(clipped) > max(int(limit), 0) || !utf8.ValidString(clipped) || fits && clipped != s {
+			t.Errorf("Clip() = %q", clipped)
+		}
+		if got := text.Printable(s); !utf8.ValidString(got) || strings.ContainsFunc(got, hidden) || text.Printable(got) != got {
 			t.Errorf("Printable() = %q", got)
 		}
 		if got := text.ObjectName(s, "x"); len(got) > 63 || len(validation.IsDNS1123Subdomain(got)) > 0 {
 			t.Errorf("ObjectName() = %q", got)
+		}
+		var sheet text.Sheet
+		var page strings.Builder
+		sheet.Item("%s", s)
+		if err := sheet.Print(&page); err != nil {
+			t.Fatal(err)
+		}
+		for line := range strings.Lines(page.String()) {
+			if !strings.HasPrefix(line, "  ") || strings.ContainsFunc(strings.TrimSuffix(line, "\n"), hidden) {
+				t.Errorf("an item has the line %q", line)
+			}
 		}
 	})
 }

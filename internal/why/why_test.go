@@ -4,6 +4,7 @@ import (
 	"strings"
 	"testing"
 	"time"
+	"unicode"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -60,4 +61,23 @@ func TestAWorkloadsTextStaysText(t *testing.T) {
 	if got := out.String(); strings.ContainsAny(got, "\x1b\a") || strings.Contains(got, "\nAttempt 2") || !strings.Contains(got, `\x1b[2J`) {
 		t.Errorf("Print() wrote %q", got)
 	}
+}
+
+func FuzzParseTarget(f *testing.F) {
+	for _, seed := range []string{"job/a", "Jobs.batch/a.b", "po/a", "lws/", "/a", "job/a/b", "\x1b[2J"} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, argument string) {
+		target, err := ParseTarget(argument)
+		if err != nil {
+			if !strings.Contains(err.Error(), "KIND/NAME") || strings.ContainsFunc(err.Error(), unicode.IsControl) {
+				t.Errorf("the error is %q", err)
+			}
+			return
+		}
+		again, err := ParseTarget(target.Kind.Kind + "/" + target.Name)
+		if target.Name == "" || strings.Count(argument, "/") != 1 || !strings.HasSuffix(argument, "/"+target.Name) || err != nil || again.String() != target.String() {
+			t.Errorf("it is read as %s, and that as %s (%v)", target, again, err)
+		}
+	})
 }

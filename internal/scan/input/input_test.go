@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -195,4 +196,30 @@ func TestKernelRecords(t *testing.T) {
 			}
 		}
 	}, false, nil).expect(t, "the kernel overwrote 4 records", "79@2", "cannot read this machine's kernel log", end)
+}
+
+// FuzzForms checks that any bytes give the same faults from a file as from a pipe,
+// whatever they are taken for.
+func FuzzForms(f *testing.F) {
+	log := "start\r\n" + xid(79)
+	for _, seed := range []string{
+		log, gzipped(log), zstded(log), gzipped(tarred(log)), tarred(log), "BZh9", "%PDF-" + log, "\x00\x00" + log,
+		encoded(unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM), log), encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), log),
+	} {
+		f.Add([]byte(seed))
+	}
+	path := filepath.Join(f.TempDir(), "log")
+	f.Fuzz(func(t *testing.T, content []byte) {
+		must(0, os.WriteFile(path, content, 0o600))
+		read := func(path string) (told []string) {
+			s := start(func(r *Reader) { r.Read(t.Context(), []string{path}) }, false, bytes.NewReader(content))
+			for said := <-s; said != end; said = <-s {
+				told = append(told, said)
+			}
+			return told
+		}
+		if file, pipe := read(path), read(Stdin); !slices.Equal(file, pipe) {
+			t.Errorf("from a file: %q\nfrom a pipe: %q", file, pipe)
+		}
+	})
 }
