@@ -40,7 +40,7 @@ func (p Procfs) Boot(now time.Time) (v1alpha1.Boot, error) {
 	}
 	seconds, _, _ := strings.Cut(uptime, " ")
 	elapsed, err := time.ParseDuration(seconds + "s")
-	if err != nil || id == "" {
+	if err != nil || elapsed < 0 || id == "" {
 		return boot, fmt.Errorf("%s has no usable boot id and uptime", p)
 	}
 	boot.ID, boot.Time.Time = text.Clip(id, 64), now.Add(-elapsed)

@@ -96,6 +96,11 @@ func face(year, month, day int64, clock time.Duration) int64 {
 	return time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC).UnixMicro() + clock.Microseconds()
 }
 
+// exists keeps 30 February from being read as a day in March.
+func exists(year, month, day int64) bool {
+	return day <= 28 || time.Date(int(year), time.Month(month), int(day), 0, 0, 0, 0, time.UTC).Day() == int(day)
+}
+
 // cutISO reads a date that starts with its year, then any clock and zone.
 func cutISO(s string) (Stamp, string, bool) {
 	year, rest, ok := cutDigits(s, 4, 4)
@@ -104,7 +109,7 @@ func cutISO(s string) (Stamp, string, bool) {
 	}
 	month, _, monthOK := cutDigits(rest[1:], 2, 2)
 	day, rest, dayOK := cutDigits(rest[4:], 2, 2)
-	if !monthOK || !dayOK || month < 1 || month > 12 || day < 1 || day > 31 {
+	if !monthOK || !dayOK || month < 1 || month > 12 || day < 1 || !exists(year, month, day) {
 		return Stamp{}, s, false
 	}
 	clock, tail, ok := cutClock(trimSpaces(strings.TrimPrefix(rest, "T")))
@@ -171,6 +176,9 @@ func cutMonthFirst(month, s string) (Stamp, string, bool) {
 		if rest = tail; number > 0 {
 			year, stamp.Parts = n, stamp.Parts|HasYear
 		}
+	}
+	if !exists(year, max(number, 1), day) {
+		return Stamp{}, s, false
 	}
 	if number > 0 {
 		stamp.Parts |= HasMonth

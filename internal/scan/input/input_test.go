@@ -210,6 +210,9 @@ func FuzzForms(f *testing.F) {
 	}
 	path := filepath.Join(f.TempDir(), "log")
 	f.Fuzz(func(t *testing.T, content []byte) {
+		if len(content) == 0 {
+			t.Skip("only from a pipe is nothing an error")
+		}
 		must(0, os.WriteFile(path, content, 0o600))
 		read := func(path string) (told []string) {
 			s := start(func(r *Reader) { r.Read(t.Context(), []string{path}) }, false, bytes.NewReader(content))
