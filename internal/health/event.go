@@ -57,19 +57,25 @@ func StoreOnly(event *datamodels.HealthEvent) bool {
 	return strategy != datamodels.ProcessingStrategy_UNSPECIFIED && strategy != datamodels.ProcessingStrategy_EXECUTE_REMEDIATION
 }
 
-func fromEvent(event *datamodels.HealthEvent, now time.Time) v1alpha1.Fault {
+// identityOf leaves out the free text, which can be long, as it is called for
+// each fault that an event might clear.
+func identityOf(event *datamodels.HealthEvent) v1alpha1.Fault {
 	f := v1alpha1.Fault{
 		Source: event.GetAgent(), Check: event.GetCheckName(), ComponentClass: event.GetComponentClass(),
-		Codes: slices.Clone(event.GetErrorCode()), Fatal: event.GetIsFatal(),
-		StoreOnly: StoreOnly(event), SkipQuarantine: event.GetQuarantineOverrides().GetSkip(),
-		Action:       cmp.Or(datamodels.RecommendedAction_name[int32(event.GetRecommendedAction())], "UNKNOWN"),
-		CustomAction: event.GetCustomRecommendedAction(),
-		Message:      text.Clip(event.GetMessage(), maxMessage),
-		Count:        1, FirstSeen: metav1.NewMicroTime(now), LastSeen: metav1.NewMicroTime(now),
+		Codes: slices.Clone(event.GetErrorCode()), StoreOnly: StoreOnly(event),
 	}
 	for _, e := range event.GetEntitiesImpacted() {
 		f.Entities = append(f.Entities, v1alpha1.Entity{Type: e.GetEntityType(), Value: e.GetEntityValue()})
 	}
+	return f
+}
+
+func fromEvent(event *datamodels.HealthEvent, now time.Time) v1alpha1.Fault {
+	f := identityOf(event)
+	f.Fatal, f.SkipQuarantine = event.GetIsFatal(), event.GetQuarantineOverrides().GetSkip()
+	f.Action = cmp.Or(datamodels.RecommendedAction_name[int32(event.GetRecommendedAction())], "UNKNOWN")
+	f.CustomAction, f.Message = event.GetCustomRecommendedAction(), text.Clip(event.GetMessage(), maxMessage)
+	f.Count, f.FirstSeen, f.LastSeen = 1, metav1.NewMicroTime(now), metav1.NewMicroTime(now)
 	room := maxMetadata
 	for _, key := range slices.Sorted(maps.Keys(event.GetMetadata())) {
 		if value := event.GetMetadata()[key]; len(key)+len(value) < room {
@@ -133,7 +139,7 @@ func entityKey(entities []v1alpha1.Entity) string {
 // Clears reports whether a healthy event ends a fault. This is the one rule for
 // conditions and holds alike.
 func Clears(event *datamodels.HealthEvent, f *v1alpha1.Fault) bool {
-	healthy := fromEvent(event, time.Time{})
+	healthy := identityOf(event)
 	switch {
 	case healthy.Check != f.Check || healthy.StoreOnly && !f.StoreOnly:
 		return false

@@ -20,16 +20,25 @@ import (
 // Handler takes one batch. Its error should carry a gRPC status.
 type Handler func(context.Context, []*datamodels.HealthEvent) error
 
-type connector struct {
-	datamodels.UnimplementedPlatformConnectorServer
-	handle Handler
-}
-
-func (c connector) HealthEventOccurredV1(ctx context.Context, batch *datamodels.HealthEvents) (*emptypb.Empty, error) {
-	if err := c.handle(ctx, batch.GetEvents()); err != nil {
-		return nil, err
-	}
-	return &emptypb.Empty{}, nil
+// service is the generated service, but for how a batch is decoded.
+func service(handle Handler) *grpc.ServiceDesc {
+	described := datamodels.PlatformConnector_ServiceDesc
+	described.Methods = []grpc.MethodDesc{{
+		MethodName: described.Methods[0].MethodName,
+		Handler: func(_ any, ctx context.Context, receive func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
+			// A message with no fields keeps all that it is sent, as unknown ones.
+			var raw emptypb.Empty
+			if err := receive(&raw); err != nil {
+				return nil, err
+			}
+			events, err := DecodeBatch(raw.ProtoReflect().GetUnknown())
+			if err != nil {
+				return nil, err
+			}
+			return &emptypb.Empty{}, handle(ctx, events)
+		},
+	}}
+	return &described
 }
 
 // Listen makes a Unix socket that only this user can connect to. It replaces one
@@ -59,7 +68,7 @@ func Listen(path string) (net.Listener, error) {
 // Serve answers monitors until ctx ends.
 func Serve(ctx context.Context, listener net.Listener, handle Handler) error {
 	server := grpc.NewServer(grpc.MaxRecvMsgSize(maxBatchBytes), grpc.MaxConcurrentStreams(16))
-	datamodels.RegisterPlatformConnectorServer(server, connector{handle: handle})
+	server.RegisterService(service(handle), nil)
 	defer context.AfterFunc(ctx, server.Stop)()
 	if err := server.Serve(listener); ctx.Err() == nil {
 		return err
