@@ -10,14 +10,22 @@ import (
 	"cel.dev/cel-go/cel"
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/ext"
+	"cel.dev/cel-go/interpreter"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
 	"github.com/gpuwarden/gpuwarden/internal/nvsentinel/datamodels"
 )
 
-// costLimit stops an expression that loops over loops. A usual one costs tens.
-const costLimit = 100_000
+const (
+	// costLimit stops an expression that loops over loops. A usual one costs tens.
+	costLimit = 100_000
+	// maxCELBytes is for all of a file's expressions, since YAML's aliases can repeat one.
+	maxCELBytes = 64 << 10
+)
+
+// ErrTooCostly says that an expression was stopped before it had an answer.
+var ErrTooCostly = fmt.Errorf("the expression costs more than %d on this input, as loops within loops do", costLimit)
 
 // The CEL variables are typed, so that a misspelt field fails at start-up and
 // not on the day of a fault.
@@ -96,6 +104,9 @@ func compile(newEnv func() (*cel.Env, error), expression string) (cel.Program, e
 
 func evaluate(program cel.Program, variables map[string]any) (bool, error) {
 	value, _, err := program.Eval(variables)
+	if stopped, ok := errors.AsType[interpreter.EvalCancelledError](err); ok && stopped.Cause == interpreter.CostLimitExceeded {
+		err = ErrTooCostly
+	}
 	return value == types.True, err
 }
 

@@ -15,8 +15,8 @@ import (
 	"github.com/gpuwarden/gpuwarden/internal/text"
 )
 
-// maxFile is what a ConfigMap can hold.
-const maxFile = 1 << 20
+// maxFile keeps the YAML within an agent's memory: it can parse to 200 times its size.
+const maxFile = 128 << 10
 
 // Load reads a file. An empty path gives the defaults.
 func Load(path string) (*Config, error) {
@@ -38,7 +38,7 @@ func Load(path string) (*Config, error) {
 // Parse reads a file's content. Its error lists every bad field, by name and line.
 func Parse(name string, data []byte) (*Config, error) {
 	if len(data) > maxFile {
-		return nil, fmt.Errorf("%s is larger than 1 MiB; check that it is the config file", name)
+		return nil, fmt.Errorf("%s is larger than 128 KiB; check that it is the config file", name)
 	}
 	root, err := onlyDocument(data)
 	if err != nil {

@@ -208,7 +208,7 @@ func TestLoad(t *testing.T) {
 		"a list":           {write("- a"), "1 problem"},
 		"broken YAML":      {write(header + "a: [\n"), "is not valid YAML: line"},
 		"two documents":    {write(header + "---\n" + header), "a second document"},
-		"a huge file":      {write(header + strings.Repeat("#", 1<<20)), "larger than 1 MiB"},
+		"a huge file":      {write(header + strings.Repeat("#", 128<<10)), "larger than 128 KiB"},
 		"an escape code":   {write(header + `"\e[2J": 1`), `\x1b[2J: unknown key`},
 		"a list in itself": {write(header + "rulesets: &a [*a]"), "rulesets[0]: want a mapping"},
 	} {

@@ -105,7 +105,7 @@ func TestRulesetExpressions(t *testing.T) {
 		"'k' in node.metadata.annotations || node.spec.unschedulable || event.drainOverrides.skip": "false",
 		"[evidence.workloadGPUs, evidence.gpuWorkloads, evidence.gpuNamespaces] == [1, 2, 3]":      "true",
 		"node.metadata.labels['zone'] == 'a'":                                                      "false: no such key: zone",
-		loops:                                                                                      "false: operation cancelled: actual cost limit exceeded",
+		loops:                                                                                      "false: " + config.ErrTooCostly.Error(),
 	} {
 		r := parse(t, fmt.Sprintf("%srulesets: [{name: gpu-lost, match: %q}]", header, match)).Rulesets[0]
 		same(t, match, want, outcome(r.Matches(health.AsEvent("n", &fault), node, v1alpha1.Evidence{WorkloadGPUs: 1, GPUWorkloads: 2, GPUNamespaces: 3})))

@@ -19,7 +19,11 @@ import (
 // maxEscalateCount bounds the times that a fault remembers.
 const maxEscalateCount = 100
 
-type checker struct{ problems field.ErrorList }
+type checker struct {
+	problems field.ErrorList
+	// celBytes is the length of the expressions so far.
+	celBytes int
+}
 
 func (c *checker) require(ok bool, path *field.Path, message string) {
 	if !ok {
@@ -45,6 +49,11 @@ func (c *checker) name(path *field.Path, name string, seen sets.Set[string]) {
 func (c *checker) compile(path *field.Path, env func() (*cel.Env, error), expression string) cel.Program {
 	if strings.TrimSpace(expression) == "" {
 		c.require(false, path, "is required: a CEL expression")
+		return nil
+	}
+	if c.celBytes += len(expression); c.celBytes > maxCELBytes {
+		first := c.celBytes-len(expression) <= maxCELBytes
+		c.require(!first, path, "all expressions together may be at most 64 KiB; shorten or merge some")
 		return nil
 	}
 	program, err := compile(env, expression)

@@ -20,6 +20,9 @@ import (
 const (
 	maxCode    = 256
 	maxMessage = 1024
+	// maxCostlyRows is how many rows of a result may use up a policy's whole cost
+	// before the rest go unjudged. Each holds up all other Certifications.
+	maxCostlyRows = 16
 )
 
 // tuple is one failure of one node. The test's domain is no part of it.
@@ -129,8 +132,13 @@ func (m *Monitor) read(ctx context.Context, namespace, name string, category nvc
 }
 
 func (o *outcome) judge(rows []config.FailedNode, category config.Category, cfg config.Certification) {
+	costly := 0
 	for _, row := range rows {
 		t := tuple{text.Clip(row.Name, validation.DNS1123SubdomainMaxLength+1), text.Clip(category.Variant+"/"+row.Reason, maxCode)}
+		if costly == maxCostlyRows {
+			o.undecided.Insert(t)
+			continue
+		}
 		switch matched, err := cfg.Matches(row, category); {
 		case matched:
 			o.failed = append(o.failed, failure{t, text.Clip(row.Message, maxMessage)})
@@ -139,6 +147,9 @@ func (o *outcome) judge(rows []config.FailedNode, category config.Category, cfg 
 				o.undecided = sets.New[tuple]()
 				o.problem = fmt.Sprintf("a row of %s cannot be judged: %v; correct certification.policies", category.Variant, err)
 				sweepErrors.WithLabelValues("policy").Inc()
+			}
+			if errors.Is(err, config.ErrTooCostly) {
+				costly++
 			}
 			o.undecided.Insert(t)
 		}
