@@ -10,6 +10,10 @@ import (
 	"github.com/gpuwarden/gpuwarden/gpufault"
 )
 
+// MaxNote is the longest note that is read, in bytes. The API server allows 1 KiB,
+// except to Events written in the old style through the core API.
+const MaxNote = 4 << 10
+
 // Classify returns the verdict on a pod, and reports whether the pod has failed.
 // The Events may be any of its namespace. Pass the time at which the failure
 // was first seen, or now; it is used only if the pod's status has none.
@@ -48,6 +52,7 @@ func finishedAt(pod *corev1.Pod) time.Time {
 
 // Observations returns the faults in those Events that can be trusted to be
 // about the pod: with its UID, one of the two reasons, and reported by its node.
+// A note longer than [MaxNote] is left out.
 //
 // For a pod that is gone, pass what is known of it. With neither a UID nor a
 // node, the name is enough.
@@ -55,7 +60,7 @@ func Observations(pod *corev1.Pod, events []eventsv1.Event) []gpufault.Observati
 	var observations []gpufault.Observation
 	for i := range events {
 		event := &events[i]
-		if !trusted(pod, event) {
+		if !trusted(pod, event) || len(event.Note) > MaxNote {
 			continue
 		}
 		fault, ok := gpufault.ParseMessage(event.Note)

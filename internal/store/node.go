@@ -15,6 +15,9 @@ import (
 // HoldsVersion is the format of the holds annotation.
 const HoldsVersion = 1
 
+// maxListed is more than the controller ever writes in one of the annotation's lists.
+const maxListed = 1024
+
 // HoldsOf reads a Node's holds annotation. A node without one has no holds.
 func HoldsOf(node *corev1.Node) (v1alpha1.Holds, error) {
 	var holds v1alpha1.Holds
@@ -25,6 +28,9 @@ func HoldsOf(node *corev1.Node) (v1alpha1.Holds, error) {
 	err := json.Unmarshal([]byte(value), &holds)
 	if err == nil && holds.Version != HoldsVersion {
 		err = fmt.Errorf("it has version %d, not %d", holds.Version, HoldsVersion)
+	}
+	if max(len(holds.Holds), len(holds.Taints), len(holds.Conditions)) > maxListed {
+		err = fmt.Errorf("it lists more than %d holds, taints or conditions", maxListed)
 	}
 	if err != nil {
 		return v1alpha1.Holds{}, fmt.Errorf("the annotation %s cannot be read: %w; delete it and remove any taint that has no fault", v1alpha1.HoldsAnnotation, err)

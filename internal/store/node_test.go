@@ -18,6 +18,16 @@ func holdsOf(annotation string) (v1alpha1.Holds, error) {
 	return store.HoldsOf(&corev1.Node{ObjectMeta: metav1.ObjectMeta{Annotations: map[string]string{v1alpha1.HoldsAnnotation: annotation}}})
 }
 
+func TestEachListOfTheHoldsAnnotationIsBounded(t *testing.T) {
+	for list, item := range map[string]string{"holds": "{}", "taints": "{}", "conditions": `"C"`} {
+		for n, want := range map[int]bool{1024: true, 1025: false} {
+			if _, err := holdsOf(`{"version":1,"` + list + `":[` + strings.Repeat(item+",", n-1) + item + "]}"); (err == nil) != want {
+				t.Errorf("with %d %s: %v", n, list, err)
+			}
+		}
+	}
+}
+
 // FuzzHoldsOf checks that half a record is never used, since what it lists may be
 // removed from the Node, and that a whole one can be written back.
 func FuzzHoldsOf(f *testing.F) {
