@@ -15,6 +15,13 @@ import (
 
 const recordVersion = 1
 
+// The monitor lists at most 32 codes itself. Each that others add costs it a
+// write, while all other nodes wait.
+const (
+	maxCodes   = 256
+	maxEntries = 1024
+)
+
 // NodeRecord is what a Node says of its certification failures.
 type NodeRecord struct {
 	// Codes are the variant/reason pairs, which operators may edit.
@@ -67,7 +74,8 @@ func storedOn(node *corev1.Node) (stored storedRecord, ok bool) {
 	return stored, true
 }
 
-// RecordOf reads a Node's record as it was written. It fails if the codes are malformed.
+// RecordOf reads a Node's record as it was written. It fails if the codes are
+// malformed or too many.
 func RecordOf(node *corev1.Node) (NodeRecord, error) {
 	stored, _ := storedOn(node)
 	return RecordAs(node, stored.Private)
@@ -77,11 +85,17 @@ func RecordOf(node *corev1.Node) (NodeRecord, error) {
 // A private one takes from NVSentinel's annotation only what gpuwarden put there.
 func RecordAs(node *corev1.Node, private bool) (NodeRecord, error) {
 	stored, ok := storedOn(node)
+	if len(stored.Codes) > maxCodes || len(stored.Entries) > maxEntries {
+		return NodeRecord{}, fmt.Errorf("the annotation %s has more than %d codes or %d entries; delete it, which releases nothing", v1alpha1.CertRecordAnnotation, maxCodes, maxEntries)
+	}
 	record := NodeRecord{Codes: stored.Codes, Private: private}
 	if value := node.Annotations[v1alpha1.CertFailuresAnnotation]; strings.TrimSpace(value) != "" && (!private || ok && !stored.Private) {
 		var codes []*string
 		if json.Unmarshal([]byte(value), &codes) != nil || slices.Contains(codes, nil) {
 			return NodeRecord{}, fmt.Errorf("the annotation %s is not a JSON array of strings; correct it, or delete it to release the node", v1alpha1.CertFailuresAnnotation)
+		}
+		if n := len(record.Codes) + len(codes); n > maxCodes {
+			return NodeRecord{}, fmt.Errorf("the annotation %s has %d codes; keep at most %d, or delete it to release the node", v1alpha1.CertFailuresAnnotation, n, maxCodes)
 		}
 		for _, code := range codes {
 			if !slices.Contains(record.Codes, *code) {

@@ -30,6 +30,18 @@ func TestAnythingButStringsIsMalformed(t *testing.T) {
 	}
 }
 
+func TestTheStoredRecordIsBounded(t *testing.T) {
+	for _, tc := range []struct {
+		codes, entries int
+		cause          string
+	}{{maxCodes, maxEntries, ""}, {maxCodes + 1, 0, "more than 256 codes"}, {0, maxEntries + 1, "1024 entries"}} {
+		node := listing("")
+		NodeRecord{Codes: make([]string, tc.codes), Entries: make([]Entry, tc.entries), Private: true}.WriteTo(node)
+		_, err := RecordOf(node)
+		failsWith(t, tc.cause, err)
+	}
+}
+
 func TestW1EntriesBelongToOneNodeUID(t *testing.T) {
 	node := listing("")
 	written := NodeRecord{Codes: []string{"x/r"}, Entries: []Entry{{Code: "x/r", State: Raised, Certifications: []Ref{{Name: "a", Completed: 1}}}}}
@@ -45,6 +57,7 @@ func TestW1EntriesBelongToOneNodeUID(t *testing.T) {
 func FuzzARecordReadsBackAsWritten(f *testing.F) {
 	for _, seed := range append(malformed, `["x/r","<\u0000>"]`, "[]") {
 		f.Add(seed, `{"version":1,"nodeUID":"one","entries":[{"code":"x/r","state":"Raised","certifications":[{"name":"a","completed":1}]}]}`)
+		f.Add(seed, `{"version":1,"private":true,"codes":["x/r"]}`)
 	}
 	f.Fuzz(func(t *testing.T, codes, entries string) {
 		node := listing(codes)
@@ -54,6 +67,6 @@ func FuzzARecordReadsBackAsWritten(f *testing.F) {
 		again, err := RecordOf(node)
 		failsWith(t, "", err)
 		same(t, record, again)
-		same(t, len(record.Codes) > 0, node.Labels[v1alpha1.CertFailureLabel] == "true")
+		same(t, len(record.Codes) > 0 && !record.Private, node.Labels[v1alpha1.CertFailureLabel] == "true")
 	})
 }
