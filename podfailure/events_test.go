@@ -1,6 +1,7 @@
 package podfailure_test
 
 import (
+	"fmt"
 	"testing"
 	"time"
 
@@ -67,6 +68,8 @@ func TestTrust(t *testing.T) {
 		"the host stands in for no instance":   {func(_ *corev1.Pod, e *event) { e.ReportingInstance, e.DeprecatedSource.Host = "", "node" }, 1},
 		"no reporting node":                    {func(_ *corev1.Pod, e *event) { e.ReportingInstance = "" }, 0},
 		"a note with no fault":                 {func(_ *corev1.Pod, e *event) { e.Note = "Xid 79" }, 0},
+		"a note at the limit":                  {func(_ *corev1.Pod, e *event) { e.Note = fmt.Sprintf("%*s", podfailure.MaxNote, e.Note) }, 1},
+		"a longer one":                         {func(_ *corev1.Pod, e *event) { e.Note = fmt.Sprintf("%*s", podfailure.MaxNote+1, e.Note) }, 0},
 		"a pod that was never scheduled":       {func(p *corev1.Pod, e *event) { p.Spec.NodeName, e.ReportingInstance = "", "" }, 0},
 		"a vanished pod goes by its name":      {func(p *corev1.Pod, _ *event) { gone(p) }, 1},
 		"yet its Event needs some UID":         {func(p *corev1.Pod, e *event) { gone(p); e.Regarding.UID = "" }, 0},

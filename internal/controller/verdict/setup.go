@@ -58,7 +58,7 @@ func Setup(mgr ctrl.Manager, e env.Env, resolver *workload.Resolver) error {
 	for _, reason := range []string{gpufault.ReasonXid, gpufault.ReasonSXid} {
 		events, err := cache.New(mgr.GetConfig(), cache.Options{
 			HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
-			DefaultFieldSelector: fields.OneTermEqualSelector("reason", reason), DefaultTransform: cache.TransformStripManagedFields(),
+			DefaultFieldSelector: fields.OneTermEqualSelector("reason", reason), DefaultTransform: trimEvent,
 		})
 		if err != nil {
 			return err
