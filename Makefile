@@ -19,7 +19,7 @@ CLUSTER := $(GPUWARDEN_CONTROL_PLANE)/kube-apiserver $(TOOLS)/helm $(TOOLS)/jobs
 VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/gpuwarden/Chart.yaml)
 LDFLAGS := -s -w -X github.com/gpuwarden/gpuwarden/internal/cli.version=v$(VERSION)
 
-.PHONY: help build dist demo test lint generate verify env
+.PHONY: help build dist demo test fuzz lint generate verify env
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -50,6 +50,16 @@ test: $(CLUSTER) $(TOOLS)/pytorch $(TOOLS)/crds ## Run all tests; PACKAGES and T
 	CGO_ENABLED=$(if $(RACE),1,0) go build $(RACE) -o bin/test/gpuwarden ./cmd/gpuwarden
 	GPUWARDEN_BINARY=$(CURDIR)/bin/test/gpuwarden CGO_ENABLED=$(if $(RACE),1,0) \
 		go test $(RACE) -count=1 -p 1 -timeout 45m $(TESTFLAGS) $(PACKAGES)
+
+FUZZTIME ?= 2m
+
+fuzz: ## Fuzz each parser for FUZZTIME; PACKAGES narrows them
+	for package in $$(go list $(PACKAGES)); do \
+		listed=$$(go test -list '^Fuzz' $$package) || exit 1; \
+		for target in $$(echo "$$listed" | grep ^Fuzz); do \
+			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package || exit 1; \
+		done; \
+	done
 
 env: ## Print the variables that let plain go test reach a local cluster
 	@echo export GPUWARDEN_CONTROL_PLANE=$(GPUWARDEN_CONTROL_PLANE) GPUWARDEN_TOOLS=$(TOOLS) GPUWARDEN_BINARY=$(CURDIR)/bin/gpuwarden
