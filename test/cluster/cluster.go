@@ -5,6 +5,7 @@ package cluster
 import (
 	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"os"
@@ -136,10 +137,20 @@ func (c *Cluster) ConfigFor(token string) *rest.Config {
 
 // WriteKubeconfig writes the kubeconfig of a token's holder.
 func (c *Cluster) WriteKubeconfig(path, token, namespace string) error {
+	return c.WriteKubeconfigVia(c.server.Server, path, token, namespace)
+}
+
+// Certificate returns the API server's, for a proxy to serve.
+func (c *Cluster) Certificate() (tls.Certificate, error) {
+	return tls.LoadX509KeyPair(c.path("server.crt"), c.path("server.key"))
+}
+
+// WriteKubeconfigVia is WriteKubeconfig with the URL of a proxy.
+func (c *Cluster) WriteKubeconfigVia(url, path, token, namespace string) error {
 	const name = "local"
 	return clientcmd.WriteToFile(clientcmdapi.Config{
 		CurrentContext: name,
-		Clusters:       map[string]*clientcmdapi.Cluster{name: c.server},
+		Clusters:       map[string]*clientcmdapi.Cluster{name: {Server: url, CertificateAuthorityData: c.server.CertificateAuthorityData}},
 		AuthInfos:      map[string]*clientcmdapi.AuthInfo{name: {Token: token}},
 		Contexts:       map[string]*clientcmdapi.Context{name: {Cluster: name, AuthInfo: name, Namespace: namespace}},
 	}, path)

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -71,6 +72,13 @@ func (n *Node) Daemons() []*Daemon {
 	return slices.DeleteFunc(slices.Collect(maps.Values(n.daemons)), func(d *Daemon) bool { return d.process.Ended() })
 }
 
+// UseProxy makes the daemons that start from now on reach the API server at a URL.
+func (n *Node) UseProxy(url string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.proxy = url
+}
+
 // KillDaemons kills gpuwarden's processes on the node, and keeps them down.
 func (n *Node) KillDaemons() {
 	n.mu.Lock()
@@ -139,7 +147,8 @@ func (n *Node) launch(ctx context.Context, pod *corev1.Pod) (*Daemon, error) {
 	d.probes, probesErr = cluster.FreeAddress()
 	kubeconfig := filepath.Join(dir, "kubeconfig")
 	if err := errors.Join(tokenErr, metricsErr, probesErr,
-		n.fillVolumes(ctx, pod, rewrite), n.fleet.cluster.WriteKubeconfig(kubeconfig, d.Token, pod.Namespace), n.openLog(),
+		n.fillVolumes(ctx, pod, rewrite), n.openLog(),
+		n.fleet.cluster.WriteKubeconfigVia(cmp.Or(n.proxy, n.fleet.cluster.Config.Host), kubeconfig, d.Token, pod.Namespace),
 	); err != nil {
 		return nil, err
 	}

@@ -9,8 +9,12 @@ import (
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
 	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/client-go/informers"
+	utilnet "k8s.io/apimachinery/pkg/util/net"
+	"k8s.io/apimachinery/pkg/util/wait"
+	"k8s.io/apimachinery/pkg/watch"
 	listers "k8s.io/client-go/listers/core/v1"
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
@@ -43,9 +47,9 @@ func keyOf(pod *corev1.Pod) podKey {
 // Start starts a fleet with no nodes.
 func Start(c *cluster.Cluster) (*Fleet, error) {
 	ctx, cancel := context.WithCancel(context.Background())
-	pods := informers.NewSharedInformerFactory(c.Clientset, 0).Core().V1().Pods()
+	pods := podInformer(c)
 	f := &Fleet{
-		cluster: c, pods: pods.Lister(), cancel: cancel, nodes: map[string]*Node{},
+		cluster: c, pods: listers.NewPodLister(pods.GetIndexer()), cancel: cancel, nodes: map[string]*Node{},
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[podKey](20*time.Millisecond, 500*time.Millisecond)),
 	}
 	enqueue := func(object any) {
@@ -54,13 +58,13 @@ func Start(c *cluster.Cluster) (*Fleet, error) {
 		}
 		f.queue.Add(keyOf(object.(*corev1.Pod)))
 	}
-	if _, err := pods.Informer().AddEventHandler(cache.ResourceEventHandlerFuncs{
+	if _, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: enqueue, DeleteFunc: enqueue, UpdateFunc: func(old, object any) { enqueue(old); enqueue(object) },
 	}); err != nil {
 		cancel()
 		return nil, err
 	}
-	go pods.Informer().RunWithContext(ctx)
+	go pods.RunWithContext(ctx)
 	for range 8 {
 		f.workers.Go(func() {
 			for key, done := f.queue.Get(); !done; key, done = f.queue.Get() {
@@ -74,6 +78,21 @@ func Start(c *cluster.Cluster) (*Fleet, error) {
 		})
 	}
 	return f, nil
+}
+
+// podInformer waits out a dead API server itself. The informer's own back-off
+// would keep the kubelet away for up to a minute after it is back.
+func podInformer(c *cluster.Cluster) cache.SharedIndexInformer {
+	source := cache.NewListWatchFromClient(c.Clientset.CoreV1().RESTClient(), "pods", metav1.NamespaceAll, fields.Everything())
+	start := source.WatchFuncWithContext
+	source.WatchFuncWithContext = func(ctx context.Context, options metav1.ListOptions) (w watch.Interface, err error) {
+		_ = wait.PollUntilContextCancel(ctx, 200*time.Millisecond, true, func(context.Context) (bool, error) { // err has the outcome
+			w, err = start(ctx, options)
+			return !utilnet.IsConnectionRefused(err), nil
+		})
+		return w, err
+	}
+	return cache.NewSharedIndexInformer(source, &corev1.Pod{}, 0, cache.Indexers{})
 }
 
 // Node returns the named node, or nil.

@@ -71,7 +71,7 @@ func (f *Fleet) sync(ctx context.Context, key podKey) error {
 	}
 	return f.SetStatus(ctx, pod, func(pod *corev1.Pod) {
 		if pod.Status.Phase == corev1.PodPending {
-			now := metav1.Now()
+			now := metav1.NewTime(n.now())
 			pod.Status.Phase, pod.Status.StartTime = corev1.PodRunning, &now
 			setContainers(pod, corev1.ContainerState{Running: &corev1.ContainerStateRunning{StartedAt: now}})
 		}
@@ -80,19 +80,20 @@ func (f *Fleet) sync(ctx context.Context, key podKey) error {
 
 // Exit ends a pod's containers.
 func (f *Fleet) Exit(ctx context.Context, pod *corev1.Pod, exit Exit) error {
-	f.Node(pod.Spec.NodeName).release(pod.UID)
+	n := f.Node(pod.Spec.NodeName)
+	n.release(pod.UID)
 	return f.SetStatus(ctx, pod, func(pod *corev1.Pod) {
 		if kube.Ended(pod) {
 			return
 		}
-		end := &corev1.ContainerStateTerminated{ExitCode: exit.Code, Reason: cmp.Or(exit.Reason, "Error"), FinishedAt: metav1.NewTime(cmp.Or(exit.At, time.Now()))}
+		end := &corev1.ContainerStateTerminated{ExitCode: exit.Code, Reason: cmp.Or(exit.Reason, "Error"), FinishedAt: metav1.NewTime(cmp.Or(exit.At, n.now()))}
 		pod.Status.Phase, pod.Status.Reason = corev1.PodFailed, exit.PodReason
 		if exit.Code == 0 {
 			pod.Status.Phase, end.Reason = corev1.PodSucceeded, "Completed"
 		}
 		// A kubelet fails a pod that is past its deadline, whatever its exit code.
 		if deadline := pod.Spec.ActiveDeadlineSeconds; deadline != nil && pod.Status.StartTime != nil &&
-			time.Since(pod.Status.StartTime.Time) >= time.Duration(*deadline)*time.Second {
+			n.now().Sub(pod.Status.StartTime.Time) >= time.Duration(*deadline)*time.Second {
 			pod.Status.Phase, pod.Status.Reason = corev1.PodFailed, "DeadlineExceeded"
 		}
 		setContainers(pod, corev1.ContainerState{Terminated: end})

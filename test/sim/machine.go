@@ -36,6 +36,7 @@ type Machine struct {
 	Driver string
 
 	mu       sync.Mutex
+	bootID   string
 	booted   time.Time
 	sequence int
 	ring     []string
@@ -59,11 +60,18 @@ func NewUUID() string { return "GPU-" + string(uuid.NewUUID()) }
 // boot starts a kernel that has been up for a time, and finds some of the GPUs.
 func (m *Machine) boot(uptime time.Duration, found int) {
 	m.mu.Lock()
-	m.booted, m.sequence, m.ring = time.Now().Add(-uptime), 0, nil
+	m.bootID, m.booted, m.sequence, m.ring = string(uuid.NewUUID()), time.Now().Add(-uptime), 0, nil
 	m.errs = append(m.errs, os.RemoveAll(filepath.Join(m.Root, "proc")))
 	m.mu.Unlock()
-	m.write("proc/sys/kernel/random/boot_id", string(uuid.NewUUID())+"\n")
+	m.write("proc/sys/kernel/random/boot_id", m.BootID()+"\n")
 	m.LoadDriver(found)
+}
+
+// BootID names the running kernel.
+func (m *Machine) BootID() string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.bootID
 }
 
 // LoadDriver lists the first GPUs in procfs.

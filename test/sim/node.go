@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 	corev1 "k8s.io/api/core/v1"
@@ -35,6 +36,8 @@ type NodeOptions struct {
 	DRA     bool
 	NoAgent bool
 	Labels  map[string]string
+	// Skew is how far the kubelet's clock is ahead of the API server's.
+	Skew time.Duration
 	// Before runs before the Node is registered, and so before its agent starts.
 	Before func(*Node)
 }
@@ -56,6 +59,7 @@ type Node struct {
 	// daemons are gpuwarden's own pods, which really run. paused keeps them down.
 	daemons map[types.UID]*Daemon
 	paused  bool
+	proxy   string
 }
 
 // Task is a pod that the simulated kubelet is running.
@@ -119,6 +123,21 @@ func (n *Node) Reboot(found int) {
 	n.boot(0, found)
 	n.ResumeDaemons()
 }
+
+// Replace makes this another machine, with other cards. Its daemons stay down,
+// and its Node is left for the caller to delete and register again.
+func (n *Node) Replace() {
+	n.KillDaemons()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.SystemUUID = string(uuid.NewUUID())
+	for i := range n.GPUs {
+		n.GPUs[i].UUID = NewUUID()
+	}
+	n.boot(0, len(n.GPUs))
+}
+
+func (n *Node) now() time.Time { return time.Now().Add(n.options.Skew) }
 
 // StartPodResources serves the kubelet's pod-resources socket.
 func (n *Node) StartPodResources() error {
