@@ -59,6 +59,10 @@ type agent struct {
 
 // Run runs the agent until ctx ends.
 func Run(ctx context.Context, options Options) error {
+	a := &agent{Options: options, clock: clock.RealClock{}}
+	a.state = newState(options.Config.NodePolicy(), a.clock)
+	options.REST = rest.CopyConfig(options.REST)
+	options.REST.Wrap(a.state.skew.Wrap)
 	mgr, err := ctrl.NewManager(options.REST, ctrl.Options{
 		Scheme:                 kube.Scheme(),
 		MapperProvider:         staticMapper,
@@ -72,8 +76,6 @@ func Run(ctx context.Context, options Options) error {
 	if err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}
-	a := &agent{Options: options, clock: clock.RealClock{}}
-	a.state = newState(options.Config.NodePolicy(), a.clock)
 	if a.client, err = client.New(options.REST, client.Options{Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper()}); err != nil {
 		return fmt.Errorf("setting up: %w", err)
 	}

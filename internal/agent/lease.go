@@ -32,11 +32,13 @@ func (a *agent) renewLease(ctx context.Context) {
 func (a *agent) renew(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, writeTimeout)
 	defer cancel()
+	// Others judge the Lease by their own clocks.
+	now := a.clock.Now().Add(-a.state.skew.Ahead())
 	lease := coordinationac.Lease(a.Node, a.Namespace).
 		WithLabels(map[string]string{kube.AgentLeaseLabel: "true"}).
 		WithSpec(coordinationac.LeaseSpec().
 			WithHolderIdentity(a.Node).
 			WithLeaseDurationSeconds(int32(kube.Silence.Seconds())).
-			WithRenewTime(metav1.NewMicroTime(a.clock.Now())))
+			WithRenewTime(metav1.NewMicroTime(now)))
 	return a.client.Apply(ctx, lease, client.FieldOwner("gpuwarden-agent"), client.ForceOwnership)
 }

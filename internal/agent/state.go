@@ -44,6 +44,7 @@ const (
 // log never waits for the API server.
 type state struct {
 	clock clock.PassiveClock
+	skew  kube.Skew
 	// These wake the goroutines that do the I/O.
 	store, mark, list, renew signal
 
@@ -147,7 +148,7 @@ func (s *state) takeObject(object *v1alpha1.NodeHealth, live bool) {
 		if s.object == nil || s.object.UID != object.UID {
 			change = health.Changed
 		}
-		s.object, s.ledger.Releases = object, object.Spec.Releases
+		s.object, change = object, max(change, s.ledger.TakeReleases(object, s.skew.Ahead(), now))
 		if since := object.Spec.Machine.Since; !since.Equal(s.ledger.Status.MachineSince) {
 			if since != nil {
 				s.ledger.ForgetEarlierBoots()

@@ -55,8 +55,8 @@ func (a *agent) load(ctx context.Context) error {
 		s.ledger.Status.LeaseNamespace, s.ledger.Status.Problems = a.Namespace, nil
 		s.ledger.NoteBoot()
 		s.ledger.Rejudge(now)
-		if lease.Spec.RenewTime != nil && !kube.Watched(&lease, boot.Time.Time) {
-			s.ledger.AddGap(v1alpha1.Gap{Cause: v1alpha1.GapUnwatchedBoot}, lease.Spec.RenewTime.Time, boot.Time.Time)
+		if ahead := s.skew.Ahead(); lease.Spec.RenewTime != nil && !kube.Watched(&lease, boot.Time.Add(-ahead)) {
+			s.ledger.AddGap(v1alpha1.Gap{Cause: v1alpha1.GapUnwatchedBoot}, lease.Spec.RenewTime.Add(ahead), boot.Time.Time)
 		}
 		return s.setProblem(v1alpha1.ProblemProcfs, procfsErr)
 	})
@@ -105,6 +105,10 @@ func (a *agent) flush(ctx context.Context) {
 			close(done)
 			return
 		}
+		if kube.TooLarge(err) && a.state.shed() {
+			log.Error(err, "Dropping history to make room for the node's faults")
+			continue
+		}
 		object, fetchErr := a.fetch(ctx)
 		if fetchErr == nil {
 			a.state.takeObject(object, true)
@@ -141,6 +145,12 @@ func (s *state) toStore() health.Change {
 		return health.Unchanged
 	}
 	return s.unsaved
+}
+
+func (s *state) shed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.ledger.Shed()
 }
 
 // beginStore returns the channel to close once a later snapshot is stored.

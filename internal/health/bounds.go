@@ -46,11 +46,28 @@ func (l *Ledger) makeRoom(now time.Time) bool {
 
 // trimHistory drops faults that held nothing first, so that a noisy workload
 // cannot erase a GPU's record.
-func (l *Ledger) trimHistory() {
-	for len(l.Status.History) > MaxHistory {
+func (l *Ledger) trimHistory(limit int) {
+	for len(l.Status.History) > limit {
 		i := max(slices.IndexFunc(l.Status.History, func(f v1alpha1.Fault) bool { return !f.Fatal }), 0)
 		l.Status.History = slices.Delete(l.Status.History, i, i+1)
 	}
+}
+
+// Shed makes the status smaller, for when the API server refuses its size. It
+// reports whether anything was left that holds no node and marks no running pod.
+func (l *Ledger) Shed() bool {
+	if len(l.Status.History) > 0 {
+		l.trimHistory(len(l.Status.History) / 2)
+		return true
+	}
+	shed := false
+	for i := range l.Status.Faults {
+		f := &l.Status.Faults[i]
+		before := len(f.Pods)
+		f.Pods = slices.DeleteFunc(f.Pods, func(p v1alpha1.FaultPod) bool { return p.Ended != nil })
+		shed = shed || len(f.Pods) < before
+	}
+	return shed
 }
 
 // roomForPod reports whether another pod record fits, if need be by dropping the

@@ -118,6 +118,6 @@ func (l *Ledger) endWhere(now time.Time, cause v1alpha1.EndCause, match func(*v1
 		ended = append(ended, f)
 	}
 	l.Status.Faults, l.Status.History = active, append(l.Status.History, ended...)
-	l.trimHistory()
+	l.trimHistory(MaxHistory)
 	return Changed
 }

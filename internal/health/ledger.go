@@ -17,7 +17,7 @@ import (
 type Ledger struct {
 	Policy Policy
 	Status v1alpha1.NodeHealthStatus
-	// Releases are those in the NodeHealth's spec.
+	// Releases are those in the NodeHealth's spec, dated by the node's clock.
 	Releases []v1alpha1.Release
 	// Boot is the kernel's present boot.
 	Boot v1alpha1.Boot
