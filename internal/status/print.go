@@ -20,7 +20,7 @@ var states = []struct {
 	{v1alpha1.HoldObserved, "would be held", "ruleset %s, in observe mode"},
 	{v1alpha1.HoldDeferred, "deferred", "ruleset %s is at its budget"},
 	{v1alpha1.HoldLifted, "lifted by hand", "ruleset %s; the condition stays"},
-	{notHeld, "faulty but not held", "%sthe node is opted out, no ruleset matches, or the controller is down"},
+	{notHeld, "faulty but not held", "%sthe node is opted out, no ruleset matches, the controller is down, or the Node is too large to write"},
 }
 
 func (n Node) rank() int {

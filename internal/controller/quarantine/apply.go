@@ -1,11 +1,14 @@
 package quarantine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
@@ -45,10 +48,10 @@ func (r *reconciler) applyHolds(ctx context.Context, s snapshot, p plan) error {
 	if equality.Semantic.DeepEqual(node, s.node) {
 		return nil
 	}
-	if err := kube.PatchNode(ctx, r.Live, s.node, node); err != nil {
+	err := kube.PatchNode(ctx, r.Live, s.node, node)
+	if r.fresh.wrote(node, err, r.Clock.Now()); err != nil {
 		return fmt.Errorf("writing the node's holds: %w", err)
 	}
-	r.wrote(node)
 	return nil
 }
 
@@ -57,17 +60,25 @@ func (r *reconciler) applyConditions(ctx context.Context, node *corev1.Node, p p
 		return nil
 	}
 	patched, err := kube.PatchNodeConditions(ctx, r.Live, node, p.conditions, p.retracted)
-	if err != nil {
+	if r.fresh.wrote(cmp.Or(patched, node), err, r.Clock.Now()); err != nil {
 		return fmt.Errorf("writing the node's conditions: %w", err)
 	}
-	r.wrote(patched)
 	return nil
 }
 
-func (r *reconciler) wrote(node *corev1.Node) {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	r.written[node.Name] = write{node.ResourceVersion, r.Clock.Now()}
+// reportFull tells a person of a Node that has no room for the record of its
+// holds. Without that record, nothing could ever remove a taint again.
+func (r *reconciler) reportFull(ctx context.Context, node *corev1.Node, cause error) error {
+	err := fmt.Errorf("%w; the node is not held until there is room, so cordon it or remove some of its annotations", cause)
+	// The key brings one Event an hour, which is how long Events live.
+	event := kube.NodeEvent(node.Name, "full "+r.Clock.Now().UTC().Truncate(time.Hour).String(), r.Clock.Now())
+	event.Type, event.Reason, event.Message = corev1.EventTypeWarning, "NodeFull", text.Clip(err.Error(), 1024)
+	return errors.Join(err, client.IgnoreAlreadyExists(r.Live.Create(ctx, event)))
+}
+
+// inForce returns the holds that take a place in a budget.
+func inForce(record v1alpha1.Holds) []v1alpha1.Hold {
+	return slices.DeleteFunc(slices.Clone(record.Holds), func(hold v1alpha1.Hold) bool { return hold.State == v1alpha1.HoldDeferred })
 }
 
 // ended returns the holds that were in force and no longer are.

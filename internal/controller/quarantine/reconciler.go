@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"sync"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -33,21 +32,12 @@ type reconciler struct {
 	env.Env
 	budgets *budgets
 	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
-
-	mu sync.Mutex
-	// written holds each node's resource version after our last write to it,
-	// until the cache has caught up.
-	written map[string]write
-}
-
-type write struct {
-	version string
-	at      time.Time
+	fresh   freshness
 }
 
 // Setup adds the quarantine controller to a manager.
 func Setup(mgr ctrl.Manager, e env.Env) error {
-	r := &reconciler{Env: e, budgets: newBudgets(e.Config.Rulesets), written: map[string]write{}}
+	r := &reconciler{Env: e, budgets: newBudgets(e.Config.Rulesets), fresh: freshness{known: map[string]versions{}}}
 	if err := register(metrics.Registry); err != nil {
 		return err
 	}
@@ -99,7 +89,11 @@ func (r *reconciler) sync(ctx context.Context, reader client.Reader, name string
 		return err
 	}
 	cached := reader == r.Cache
-	if cached && r.superseded(name, node) {
+	if !cached {
+		r.fresh.read(name, node, nh, r.Clock.Now())
+	} else if state := r.fresh.judge(name, node, nh, r.Clock.Now()); state == doubtful {
+		return errConfirm
+	} else if state == behind {
 		r.queue.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}, cacheLag)
 		return nil
 	}
@@ -120,7 +114,11 @@ func (r *reconciler) sync(ctx context.Context, reader client.Reader, name string
 	if cached && len(ended(s.record, p.record)) > 0 {
 		return errConfirm
 	}
-	if err := r.applyHolds(ctx, s, p); err != nil {
+	if err := r.applyHolds(ctx, s, p); kube.TooLarge(err) {
+		// The write surely did not land, and others must not wait for this node.
+		r.wake(r.budgets.settle(name, store.IsGPUNode(node, nh), inForce(s.record)))
+		return r.reportFull(ctx, node, err)
+	} else if err != nil {
 		return err
 	}
 	r.wake(r.budgets.settle(name, store.IsGPUNode(node, nh), p.record.Holds))
@@ -147,18 +145,6 @@ func (r *reconciler) observe(ctx context.Context, node *corev1.Node, nh *v1alpha
 		}
 	}
 	return s, nil
-}
-
-// superseded reports whether a Node was read from before our last write to it.
-func (r *reconciler) superseded(name string, node *corev1.Node) bool {
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	// Not for ever: versions go back when etcd is restored from a backup.
-	if last := r.written[name]; node != nil && kube.Older(node.ResourceVersion, last.version) && r.Clock.Since(last.at) < time.Minute {
-		return true
-	}
-	delete(r.written, name)
-	return false
 }
 
 func (r *reconciler) wake(nodes []string) {
