@@ -1,0 +1,73 @@
+package chaos
+
+import (
+	"testing"
+	"time"
+
+	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/test/scenario"
+	"github.com/gpuwarden/gpuwarden/test/sim"
+)
+
+// The skew is longer than every window that a fault's time is judged by.
+func TestClockSkew(t *testing.T) {
+	for name, skew := range map[string]time.Duration{"the node is ahead": 90 * time.Minute, "the node is behind": -90 * time.Minute} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			s := scenario.New(t)
+			node, _ := proxiedNode(s, "a", sim.NodeOptions{GPUs: 2, Skew: skew, Before: func(n *sim.Node) {
+				n.LogRecords(4, time.Minute, n.GPUs[1].Xid(79, 0))
+			}})
+			s.AwaitTaints(node.Name, scenario.GPUTaint)
+			first := s.AwaitFaults(node.Name, "79").Status.Faults[0]
+			scenario.Equal(s, "the skew of the fault's time", skew, time.Until(first.FirstSeen.Time).Round(30*time.Minute))
+
+			lease := scenario.Now(s, &coordinationv1.Lease{ObjectMeta: metav1.ObjectMeta{Namespace: scenario.SystemNamespace, Name: node.Name}})
+			scenario.Equal(s, "the skew of the Lease", 0, lease.Spec.RenewTime.Sub(lease.CreationTimestamp.Time).Round(30*time.Minute))
+			s.AwaitOutput([]string{"status"}, node.Name+": held", " 0 unwatched")
+
+			// With the agent down, only their times put a record and a release in order.
+			node.KillDaemons()
+			node.LogRecords(4, 30*time.Second, node.GPUs[1].Xid(79, 0))
+			s.Run("release", node.Name)
+			node.ResumeDaemons()
+			s.AwaitFaults(node.Name)
+			s.AwaitTaints(node.Name)
+
+			pod := s.RunPod("p")
+			pod.Task.Xid(48)
+			s.AwaitMark(v1alpha1.PodHardwareFault, pod)
+			s.Exit(1, pod)
+			s.AwaitVerdicts(1, func(v v1alpha1.VerdictSpec) bool {
+				return v.Confirmed && v.Fault.Code == 48 && v.Result.Kind == "SYSTEM"
+			})
+			s.AwaitTaints(node.Name, scenario.GPUTaint)
+
+			node.KillDaemons()
+			s.Run("release", node.Name)
+			s.AwaitTaints(node.Name)
+			node.Log(node.GPUs[0].Xid(48, 0))
+			node.ResumeDaemons()
+			s.AwaitTaints(node.Name, scenario.GPUTaint)
+
+			s.Reboot(node, 2)
+			s.AwaitTaints(node.Name)
+			s.AwaitCondition(node.Name, v1alpha1.CheckXid, corev1.ConditionFalse)
+			scenario.Equal(s, "gaps", nil, unwatchedBoots(s.AwaitFaults(node.Name)))
+			s.AwaitVerdicts(1, nil)
+		})
+	}
+}
+
+func unwatchedBoots(nh *v1alpha1.NodeHealth) (gaps []v1alpha1.Gap) {
+	for _, gap := range nh.Status.Gaps {
+		if gap.Cause == v1alpha1.GapUnwatchedBoot {
+			gaps = append(gaps, gap)
+		}
+	}
+	return gaps
+}
