@@ -37,7 +37,7 @@ func (s *story) tell() {
 	s.say("gpuwarden is installed from its Helm chart, on three nodes of eight GPUs.")
 
 	broken := s.hardwareFault()
-	s.programBug()
+	s.programBug(broken)
 	s.act("3. The broken node reboots")
 	s.Reboot(broken, 8)
 	s.awaitFree(broken)
@@ -76,9 +76,11 @@ func (s *story) hardwareFault() *sim.Node {
 	return node
 }
 
-func (s *story) programBug() {
+func (s *story) programBug(broken *sim.Node) {
 	s.act("2. Another Job reads GPU memory that it does not own")
-	job := s.Example("job.yaml", "name: train", "name: buggy")
+	// In observe mode it could land on the lost GPU, which would then take the blame.
+	sound := s.nodes[slices.IndexFunc(s.nodes, func(n *sim.Node) bool { return n != broken })]
+	job := s.Example("job.yaml", "name: train", "name: buggy", "nodeSelector:", "nodeSelector:\n        kubernetes.io/hostname: "+sound.Name)
 	pod := s.AwaitRunning(1, nil)[0]
 	before := s.taints(pod.Task.Node)
 	s.fault(pod, 31, pod.Task.PID, v1alpha1.PodUserFault)
