@@ -11,6 +11,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -59,7 +60,13 @@ func installCertifications(s *scenario.Scenario) {
 	s.Must(s.InstallCertifications())
 	s.T.Cleanup(func() {
 		crd := &apiextensionsv1.CustomResourceDefinition{ObjectMeta: named("", "certifications.nvcre.nvidia.com")}
-		s.Must(clientOf(s, s.Config).Delete(context.Background(), crd))
+		ctx, admin := context.Background(), clientOf(s, s.Config)
+		s.Must(admin.Delete(ctx, crd))
+		// The next test would otherwise take a CRD that is going for one that is there.
+		s.Must(scenario.Poll(ctx, func() error {
+			err := admin.Get(ctx, client.ObjectKeyFromObject(crd), crd)
+			return scenario.Unless(apierrors.IsNotFound(err), "the CRD is still there (%v)", err)
+		}))
 	})
 }
 
