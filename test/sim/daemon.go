@@ -134,9 +134,15 @@ func (n *Node) launch(ctx context.Context, pod *corev1.Pod) (*Daemon, error) {
 			pairs = append(pairs, before+mount.MountPath+"/", before+source+"/", before+mount.MountPath+"\n", before+source+"\n")
 		}
 	}
+	var env []string
 	for _, variable := range container.Env {
-		if from := variable.ValueFrom; from != nil && from.FieldRef != nil && from.FieldRef.FieldPath == "spec.nodeName" {
+		switch from := variable.ValueFrom; {
+		case from == nil:
+			env = append(env, variable.Name+"="+variable.Value)
+		case from.FieldRef != nil && from.FieldRef.FieldPath == "spec.nodeName":
 			pairs = append(pairs, "$("+variable.Name+")", n.Name)
+		case from.ResourceFieldRef != nil && from.ResourceFieldRef.Resource == "limits.memory":
+			env = append(env, fmt.Sprint(variable.Name, "=", container.Resources.Limits.Memory().Value()))
 		}
 	}
 	rewrite := strings.NewReplacer(pairs...)
@@ -154,7 +160,7 @@ func (n *Node) launch(ctx context.Context, pod *corev1.Pod) (*Daemon, error) {
 	}
 	args := strings.Fields(rewrite.Replace(strings.Join(container.Args, "\n") + "\n"))
 	var err error
-	d.process, err = cluster.StartProcess(n.fleet.cluster.Log("gpuwarden-"+container.Name+"-"+n.Name), []string{"KUBECONFIG=" + kubeconfig},
+	d.process, err = cluster.StartProcess(n.fleet.cluster.Log("gpuwarden-"+container.Name+"-"+n.Name), append(env, "KUBECONFIG="+kubeconfig),
 		os.Getenv(cluster.EnvBinary), append(args, "--metrics-bind-address="+d.metrics, "--health-probe-bind-address="+d.probes)...)
 	return d, err
 }

@@ -104,7 +104,10 @@ func (m *Machine) openLog() error {
 		m.kmsg, err = os.OpenFile(path, os.O_RDWR, 0)
 	}
 	if err == nil {
-		_, err = unix.FcntlInt(m.kmsg.Fd(), unix.F_SETPIPE_SZ, 1<<20)
+		// Only root can have more than a few dozen such pipes, and a quiet node needs none.
+		if _, err = unix.FcntlInt(m.kmsg.Fd(), unix.F_SETPIPE_SZ, 1<<20); errors.Is(err, unix.EPERM) && len(m.ring) == 0 {
+			err = nil
+		}
 	}
 	if err == nil {
 		_, err = m.kmsg.WriteString(strings.Join(m.ring, ""))
