@@ -19,7 +19,7 @@ CLUSTER := $(GPUWARDEN_CONTROL_PLANE)/kube-apiserver $(TOOLS)/helm $(TOOLS)/jobs
 VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/gpuwarden/Chart.yaml)
 LDFLAGS := -s -w -X github.com/gpuwarden/gpuwarden/internal/cli.version=v$(VERSION)
 
-.PHONY: help build dist demo test fuzz lint generate verify env
+.PHONY: help build dist demo bench test fuzz lint generate verify env
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -41,6 +41,11 @@ dist: $(TOOLS)/helm ## Build archives, the image and the chart in dist/; PLATFOR
 demo: build $(CLUSTER) ## Tell the story on a local cluster; KEEP=1 leaves it up to explore
 	@go build -o bin/demo ./test/demo
 	@GPUWARDEN_BINARY=$(CURDIR)/bin/gpuwarden bin/demo $(if $(KEEP),-keep) $(DEMOFLAGS)
+
+BENCH ?= .
+
+bench: build $(CLUSTER) ## Measure speed and size against their targets; BENCH and BENCHFLAGS narrow it
+	GPUWARDEN_BINARY=$(CURDIR)/bin/gpuwarden go test ./test/bench -run '^$$' -bench '$(BENCH)' -benchtime 1x $(BENCHFLAGS)
 
 # The race detector needs cgo, and so a C compiler. Without one the tests still run.
 RACE ?= $(if $(shell command -v $(shell go env CC)),-race)

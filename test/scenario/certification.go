@@ -63,20 +63,28 @@ func (s *Scenario) Finish(cert *unstructured.Unstructured, at time.Time, outcome
 	terminal := nvcre.Succeeded
 	var categories []string
 	for _, o := range outcomes {
-		result := ResultObject(cert, o.Variant)
-		status, ref := nvcre.Succeeded, "succeededNodesRef"
-		result.BinaryData = map[string][]byte{nvcre.SucceededKey: Gzip([]byte(strings.Join(o.Passed, ",")))}
-		if len(o.Failed) > 0 {
-			rows, err := json.Marshal(o.Failed)
-			s.Must(err)
-			terminal, status, ref = nvcre.Failed, nvcre.Failed, "failedNodesRef"
-			result.BinaryData = map[string][]byte{nvcre.FailedKey: Gzip(rows)}
+		if categories = append(categories, s.WriteResult(cert, o)); len(o.Failed) > 0 {
+			terminal = nvcre.Failed
 		}
-		s.Must(client.IgnoreNotFound(s.Client.Delete(s.Ctx(), result)))
-		s.Must(s.Client.Create(s.Ctx(), result))
-		categories = append(categories, fmt.Sprintf(`{"domain":"communication","variant":%q,"status":%q,%q:{"kind":"ConfigMap","name":%q}}`, o.Variant, status, ref, result.Name))
 	}
 	s.SetCertStatus(cert, terminal, at, categories...)
+}
+
+// WriteResult writes an outcome's ConfigMap, and returns its category's status in JSON.
+func (s *Scenario) WriteResult(cert *unstructured.Unstructured, o Outcome) string {
+	s.T.Helper()
+	result := ResultObject(cert, o.Variant)
+	status, ref := nvcre.Succeeded, "succeededNodesRef"
+	result.BinaryData = map[string][]byte{nvcre.SucceededKey: Gzip([]byte(strings.Join(o.Passed, ",")))}
+	if len(o.Failed) > 0 {
+		rows, err := json.Marshal(o.Failed)
+		s.Must(err)
+		status, ref = nvcre.Failed, "failedNodesRef"
+		result.BinaryData = map[string][]byte{nvcre.FailedKey: Gzip(rows)}
+	}
+	s.Must(client.IgnoreNotFound(s.Client.Delete(s.Ctx(), result)))
+	s.Must(s.Client.Create(s.Ctx(), result))
+	return fmt.Sprintf(`{"domain":"communication","variant":%q,"status":%q,%q:{"kind":"ConfigMap","name":%q}}`, o.Variant, status, ref, result.Name)
 }
 
 // SetCertStatus gives a Certification one True condition, and category statuses in JSON.

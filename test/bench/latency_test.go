@@ -1,0 +1,141 @@
+package bench_test
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/config"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+	"github.com/gpuwarden/gpuwarden/internal/nvcre"
+	"github.com/gpuwarden/gpuwarden/test/scenario"
+	"github.com/gpuwarden/gpuwarden/test/sim"
+)
+
+const (
+	// xidReset holds a node until the driver says that the GPU has recovered.
+	xidReset  = 119
+	recovered = "GPU recovery action changed from 0x1 (GPU Reset Required) to 0x0 (None)"
+	// pause lets one sample's last writes end before the next begins.
+	pause = 30 * time.Millisecond
+)
+
+// rig times the product and the bare writes in turn, on the same objects.
+type rig struct {
+	*scenario.Scenario
+	hosts      []host
+	controller *sim.Daemon
+	asLeader   client.Client
+	nodes      *stopwatch[*corev1.Node]
+	pods       *stopwatch[*corev1.Pod]
+}
+
+func newRig(b *testing.B, hosts, pods int) *rig {
+	s := scenario.New(b)
+	r := &rig{Scenario: s, hosts: addHosts(s, hosts, pods), controller: s.System.Daemons()[0], nodes: watchNodes(s), pods: watchPods(s)}
+	r.asLeader = clientOf(s, r.controller)
+	settle(s, r.controller)
+	return r
+}
+
+func hasCondition(status corev1.ConditionStatus) func(*corev1.Pod) bool {
+	return func(pod *corev1.Pod) bool {
+		return slices.ContainsFunc(pod.Status.Conditions, func(c corev1.PodCondition) bool { return c.Type == v1alpha1.PodHardwareFault && c.Status == status })
+	}
+}
+
+// barePodPatch sets the condition to False, which gpuwarden leaves alone.
+func (r *rig) barePodPatch(asAgent client.Client, pod *corev1.Pod) time.Duration {
+	time.Sleep(pause)
+	return r.pods.time(pod.Name, hasCondition(corev1.ConditionFalse), func() {
+		r.Must(kube.PatchPodStatus(r.Ctx(), asAgent, pod, corev1.PodStatus{Conditions: []corev1.PodCondition{
+			{Type: v1alpha1.PodHardwareFault, Status: corev1.ConditionFalse, Reason: "Bare", LastTransitionTime: metav1.Now()},
+		}}))
+	})
+}
+
+// bareNodePatch sets somebody else's taint, and takes it off again.
+func (r *rig) bareNodePatch(node string) time.Duration {
+	patch := func(taints string) func() {
+		return func() {
+			r.Must(r.asLeader.Patch(r.Ctx(), scenario.NodeObject(node), client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"taints":%s}}`, taints))))
+		}
+	}
+	time.Sleep(pause)
+	took := r.nodes.time(node, tainted, patch(`[{"key":"example.com/bare","effect":"NoSchedule"}]`))
+	r.nodes.time(node, untainted, patch("null"))
+	return took
+}
+
+// faultCost is what the controller spends on one fault and its release.
+type faultCost struct{ cpu, allocated, requests float64 }
+
+// spent returns the controller's totals: CPU in milliseconds, allocations in KiB.
+func (r *rig) spent() faultCost {
+	page := scrape(r.Scenario, r.controller)
+	return faultCost{
+		page.total("process_cpu_seconds_total") * 1000, page.total("go_memstats_alloc_bytes_total") / 1024, page.requests("GET", "POST", "PATCH", "DELETE"),
+	}
+}
+
+func (r *rig) timeFaults(b *testing.B) faultCost {
+	var marks, taints, barePods, bareNodes samples
+	clients := make([]client.Client, len(r.hosts))
+	for i, h := range r.hosts {
+		clients[i] = clientOf(r.Scenario, h.agent)
+	}
+	before := r.spent()
+	for gpu := range gpusPerNode {
+		for i, h := range r.hosts {
+			pod := h.pods[gpu]
+			bareNodes, barePods = append(bareNodes, r.bareNodePatch(h.Name)), append(barePods, r.barePodPatch(clients[i], pod.Pod))
+			time.Sleep(pause)
+			marked, held := r.pods.expect(pod.Name, hasCondition(corev1.ConditionTrue)), r.nodes.expect(h.Name, tainted)
+			start := time.Now()
+			pod.Task.Xid(xidReset)
+			marks, taints = append(marks, marked().Sub(start)), append(taints, held().Sub(start))
+			r.nodes.time(h.Name, untainted, func() { h.Log(pod.Task.GPUs[0].XidSaying(154, 0, recovered)) })
+		}
+	}
+	for _, p := range []int{50, 99} {
+		compare(b, "mark", p, marks, barePods, 3)
+	}
+	compare(b, "taint", 50, taints, bareNodes, 5)
+	report(b, taints.percentile(99), "taint-p99-ms")
+	after, n := r.spent(), float64(len(marks))
+	each := faultCost{(after.cpu - before.cpu) / n, (after.allocated - before.allocated) / n, (after.requests - before.requests) / n}
+	report(b, each.cpu, "controller-cpu-ms/fault")
+	report(b, each.allocated, "controller-KiB/fault")
+	report(b, each.requests, "controller-requests/fault")
+	return each
+}
+
+func (r *rig) timeCertifications(b *testing.B) {
+	var taints, bareNodes samples
+	for i, h := range slices.Concat(r.hosts, r.hosts) {
+		bareNodes = append(bareNodes, r.bareNodePatch(h.Name))
+		// With its result in place, only the write that finishes it is left to time.
+		cert := r.Create(fmt.Sprintf(`{apiVersion: nvcre.nvidia.com/v1alpha1, kind: Certification, metadata: {name: timed-%d},
+			spec: {target: {}, categories: [{domain: communication, variant: nccl-all-reduce}]}}`, i))
+		category := r.WriteResult(cert, scenario.Outcome{Variant: "nccl-all-reduce", Failed: []config.FailedNode{{Name: h.Name, Reason: "ThresholdViolation"}}})
+		time.Sleep(pause)
+		taints = append(taints, r.nodes.time(h.Name, tainted, func() { r.SetCertStatus(cert, nvcre.Failed, time.Now(), category) }))
+		r.nodes.time(h.Name, func(n *corev1.Node) bool { return untainted(n) && nvcre.Written(n) == [3]string{} }, func() { r.Must(r.Client.Delete(r.Ctx(), cert)) })
+	}
+	compare(b, "taint", 50, taints, bareNodes, 10)
+}
+
+func compare(b *testing.B, what string, p int, product, bare samples, target float64) {
+	b.Helper()
+	name := fmt.Sprintf("%s-p%d", what, p)
+	report(b, product.percentile(p), name+"-ms")
+	report(b, bare.percentile(p), name+"-bare-ms")
+	atMost(b, product.percentile(p)/bare.percentile(p), target, name+"-ratio")
+}

@@ -1,0 +1,152 @@
+package bench_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
+	"github.com/gpuwarden/gpuwarden/test/scenario"
+)
+
+const (
+	massRounds = 3
+	// replayWidth is how many nodes the replay holds at once, as the controller does.
+	replayWidth = 16
+)
+
+// recording is what gpuwarden wrote about one host for one fault.
+type recording struct {
+	pod      *corev1.Pod
+	podEvent eventsv1.Event
+	health   *v1alpha1.NodeHealth
+	node     *corev1.Node
+}
+
+// massFault faults every host at once, a few times. Then, with gpuwarden stopped, it replays the writes.
+func massFault(b *testing.B, hosts int) {
+	r := newRig(b, hosts, massRounds)
+	var product, bare samples
+	var recordings [massRounds][]recording
+	for round := range massRounds {
+		product = append(product, r.timeAll(tainted, func() {
+			for _, h := range r.hosts {
+				h.pods[round].Task.Xid(xidReset)
+			}
+		}))
+		settle(r.Scenario, r.controller)
+		recordings[round] = r.record(round)
+		r.timeAll(untainted, func() {
+			for _, h := range r.hosts {
+				h.Log(h.pods[round].Task.GPUs[0].XidSaying(154, 0, recovered))
+			}
+		})
+		settle(r.Scenario, r.controller)
+	}
+	atMost(b, usageOf(r.Scenario, r.controller).peak, 200, "controller-peak-MiB")
+
+	r.System.KillDaemons()
+	defer r.System.ResumeDaemons()
+	var agents []client.Client
+	for _, h := range r.hosts {
+		h.KillDaemons()
+		agents = append(agents, clientOf(r.Scenario, h.agent))
+	}
+	for _, recorded := range recordings {
+		bare = append(bare, r.replay(agents, recorded))
+	}
+	compare(b, "last-taint", 50, product, bare, 2)
+}
+
+// timeAll returns how long after an action the last host's change is delivered.
+func (r *rig) timeAll(ok func(*corev1.Node) bool, action func()) (longest time.Duration) {
+	var deliveries []func() time.Time
+	for _, h := range r.hosts {
+		deliveries = append(deliveries, r.nodes.expect(h.Name, ok))
+	}
+	start := time.Now()
+	action()
+	for _, delivered := range deliveries {
+		longest = max(longest, delivered().Sub(start))
+	}
+	return longest
+}
+
+func (r *rig) record(round int) (recorded []recording) {
+	var events eventsv1.EventList
+	r.Await(func() error {
+		err := r.Client.List(r.Ctx(), &events, client.InNamespace(r.Namespace))
+		return errors.Join(err, scenario.Unless(len(events.Items) >= len(r.hosts)*(round+1), "only %d pod Events were written", len(events.Items)))
+	})
+	for _, h := range r.hosts {
+		pod := scenario.Until(r.Scenario, h.pods[round].Pod, "it is marked", hasCondition(corev1.ConditionTrue))
+		recorded = append(recorded, recording{
+			pod: pod, podEvent: events.Items[slices.IndexFunc(events.Items, func(e eventsv1.Event) bool { return e.Regarding.UID == pod.UID })],
+			health: scenario.Now(r.Scenario, scenario.HealthObject(h.Name)), node: scenario.Now(r.Scenario, scenario.NodeObject(h.Name)),
+		})
+	}
+	return recorded
+}
+
+// replay makes each host's six writes under the same identities, with nothing to read or decide.
+func (r *rig) replay(agents []client.Client, recorded []recording) time.Duration {
+	clean := make([]*corev1.Node, len(recorded))
+	for i, rec := range recorded {
+		scenario.Edit(r.Scenario, rec.node, func(n *corev1.Node) { n.Spec.Taints = nil; delete(n.Annotations, v1alpha1.HoldsAnnotation) })
+		cleared, err := kube.PatchNodeConditions(r.Ctx(), r.Client, rec.node, nil, []string{v1alpha1.CheckXid})
+		r.Must(errors.Join(err, r.Client.Delete(r.Ctx(), &rec.podEvent), kube.PatchPodStatus(r.Ctx(), r.Client, rec.pod, corev1.PodStatus{
+			Conditions: []corev1.PodCondition{{Type: v1alpha1.PodHardwareFault, Status: corev1.ConditionFalse}},
+		})))
+		clean[i], rec.health.ResourceVersion = cleared, scenario.Now(r.Scenario, rec.health).ResourceVersion
+		rec.health.ManagedFields = nil
+	}
+	ctx := r.Ctx()
+	var writes errgroup.Group
+	places := make(chan struct{}, replayWidth)
+	took := r.timeAll(tainted, func() {
+		for i, rec := range recorded {
+			rec.podEvent.ObjectMeta = metav1.ObjectMeta{Namespace: rec.podEvent.Namespace, Name: rec.podEvent.Name}
+			writes.Go(func() error { return agents[i].Create(ctx, &rec.podEvent) })
+			writes.Go(func() error {
+				return kube.PatchPodStatus(ctx, agents[i], rec.pod, corev1.PodStatus{Conditions: []corev1.PodCondition{*kube.TrueCondition(rec.pod, v1alpha1.PodHardwareFault)}})
+			})
+			writes.Go(func() error {
+				if err := agents[i].Status().Update(ctx, rec.health); err != nil {
+					return err
+				}
+				places <- struct{}{}
+				defer func() { <-places }()
+				return r.replayHold(ctx, clean[i], rec)
+			})
+		}
+	})
+	r.Must(writes.Wait())
+	return took
+}
+
+func (r *rig) replayHold(ctx context.Context, clean *corev1.Node, rec recording) error {
+	// Small copies keep the cost of making the patch out of the replay.
+	before := &corev1.Node{ObjectMeta: metav1.ObjectMeta{Name: clean.Name, UID: clean.UID, ResourceVersion: clean.ResourceVersion}}
+	held := before.DeepCopy()
+	held.Spec.Taints, held.Annotations = rec.node.Spec.Taints, map[string]string{v1alpha1.HoldsAnnotation: rec.node.Annotations[v1alpha1.HoldsAnnotation]}
+	if err := kube.PatchNode(ctx, r.asLeader, before, held); err != nil {
+		return err
+	}
+	condition := scenario.Condition(rec.node, v1alpha1.CheckXid)
+	if _, err := kube.PatchNodeConditions(ctx, r.asLeader, before, []corev1.NodeCondition{condition}, nil); err != nil {
+		return err
+	}
+	event := kube.NodeEvent(clean.Name, fmt.Sprint("replay-", clean.ResourceVersion), time.Now())
+	event.Type, event.Reason, event.Message = corev1.EventTypeWarning, "NodeHeld", condition.Message
+	return r.asLeader.Create(ctx, event)
+}
