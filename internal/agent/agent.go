@@ -68,6 +68,7 @@ func Run(ctx context.Context, options Options) error {
 		MapperProvider:         staticMapper,
 		Metrics:                metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress: options.ProbeAddress,
+		PprofBindAddress:       options.ProfileAddress,
 		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
 			&corev1.Pod{}:          {Field: fields.OneTermEqualSelector("spec.nodeName", options.Node), Transform: kube.TrimPod},
 			&v1alpha1.NodeHealth{}: {Field: fields.OneTermEqualSelector("metadata.name", options.Node), Transform: cache.TransformStripManagedFields()},

@@ -26,6 +26,7 @@ func addDaemon(cmd *cobra.Command) *daemon {
 	cmd.Flags().StringVar(&d.configPath, "config", "", "the config file (default: none, and every setting has its default)")
 	cmd.Flags().StringVar(&d.process.MetricsAddress, "metrics-bind-address", ":8080", "where to serve /metrics, or 0 for nowhere")
 	cmd.Flags().StringVar(&d.process.ProbeAddress, "health-probe-bind-address", ":8081", "where to serve /healthz and /readyz, or 0 for nowhere")
+	cmd.Flags().StringVar(&d.process.ProfileAddress, "pprof-bind-address", "0", "where to serve Go's profiles to anyone who asks, such as 127.0.0.1:6060, or 0 for nowhere")
 	return d
 }
 

@@ -3,6 +3,7 @@ package config
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"cel.dev/cel-go/cel"
 	corev1 "k8s.io/api/core/v1"
@@ -56,6 +57,11 @@ func (c *Config) Ruleset(name string) *Ruleset {
 		}
 	}
 	return nil
+}
+
+// Mentions reports whether any ruleset could read a variable or field.
+func (c *Config) Mentions(name string) bool {
+	return slices.ContainsFunc(c.Rulesets, func(r Ruleset) bool { return strings.Contains(r.Match, name) })
 }
 
 // Each default has a budget of its own, so that a bad driver which asks for

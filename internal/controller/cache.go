@@ -3,7 +3,6 @@ package controller
 import (
 	"context"
 	"errors"
-	"slices"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
@@ -16,7 +15,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
-	"github.com/gpuwarden/gpuwarden/internal/config"
+	"github.com/gpuwarden/gpuwarden/internal/controller/certification"
+	"github.com/gpuwarden/gpuwarden/internal/controller/podcache"
 	"github.com/gpuwarden/gpuwarden/internal/controller/verdict"
 	"github.com/gpuwarden/gpuwarden/internal/health"
 	"github.com/gpuwarden/gpuwarden/internal/kube"
@@ -24,16 +24,17 @@ import (
 )
 
 func cacheOptions(options Options, clock clock.PassiveClock) cache.Options {
-	readsNode := slices.ContainsFunc(options.Config.Rulesets, func(r config.Ruleset) bool { return strings.Contains(r.Match, "node") })
+	readsNode := options.Config.Mentions("node")
 	return cache.Options{
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
-			&corev1.Pod{}:          {Transform: kube.TrimPod},
+			&corev1.Pod{}:          {Transform: podcache.Pack},
 			&corev1.Node{}:         {Transform: transform(func(node *corev1.Node) { trimNode(node, readsNode) })},
 			&v1alpha1.NodeHealth{}: {Transform: transform(func(nh *v1alpha1.NodeHealth) { trimHealth(nh, clock) })},
 			&coordinationv1.Lease{}: {
 				Namespaces: map[string]cache.Config{options.Namespace: {}},
 				Label:      labels.SelectorFromSet(labels.Set{kube.AgentLeaseLabel: "true"}),
+				Transform:  transform(trimLease),
 			},
 		},
 	}
@@ -71,7 +72,8 @@ func trimNode(node *corev1.Node, keepMetadata bool) {
 	}
 }
 
-// trimHealth keeps only the history that can still bear on a verdict.
+// trimHealth keeps only the history that can still bear on a verdict, and of the
+// inventory only that there is one.
 func trimHealth(nh *v1alpha1.NodeHealth, clock clock.PassiveClock) {
 	var recent []v1alpha1.Fault
 	for _, f := range nh.Status.History {
@@ -80,16 +82,18 @@ func trimHealth(nh *v1alpha1.NodeHealth, clock clock.PassiveClock) {
 			recent = append(recent, f)
 		}
 	}
-	nh.Status.History, nh.Status.Boots, nh.Status.Gaps = recent, nil, nil
+	nh.Status.History, nh.Status.Boots, nh.Status.Gaps, nh.Status.Problems = recent, nil, nil, nil
+	nh.Status.GPUs = make([]v1alpha1.GPU, min(len(nh.Status.GPUs), 1))
+}
+
+func trimLease(lease *coordinationv1.Lease) {
+	lease.Labels, lease.Spec = nil, coordinationv1.LeaseSpec{RenewTime: lease.Spec.RenewTime}
 }
 
 func addIndexes(ctx context.Context, informers cache.Cache) error {
 	_, nodesErr := informers.GetInformer(ctx, &corev1.Node{})
 	_, leasesErr := informers.GetInformer(ctx, &coordinationv1.Lease{})
-	return errors.Join(nodesErr, leasesErr,
-		informers.IndexField(ctx, &corev1.Pod{}, store.ByFamily, func(o client.Object) []string {
-			return []string{health.FamilyKey(o.(*corev1.Pod))}
-		}),
+	return errors.Join(nodesErr, leasesErr, certification.AddIndexes(ctx, informers),
 		informers.IndexField(ctx, &v1alpha1.Verdict{}, store.ByFamily, func(o client.Object) []string {
 			return []string{verdict.FamilyKey(o.(*v1alpha1.Verdict))}
 		}),

@@ -6,6 +6,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"os"
+	"runtime/debug"
 	"slices"
 	"time"
 
@@ -23,12 +25,17 @@ import (
 	"github.com/gpuwarden/gpuwarden/internal/controller/eviction"
 	"github.com/gpuwarden/gpuwarden/internal/controller/housekeeping"
 	"github.com/gpuwarden/gpuwarden/internal/controller/nodeevent"
+	"github.com/gpuwarden/gpuwarden/internal/controller/podcache"
 	"github.com/gpuwarden/gpuwarden/internal/controller/prove"
 	"github.com/gpuwarden/gpuwarden/internal/controller/quarantine"
 	"github.com/gpuwarden/gpuwarden/internal/controller/verdict"
 	"github.com/gpuwarden/gpuwarden/internal/kube"
 	"github.com/gpuwarden/gpuwarden/internal/workload"
 )
+
+// gcPercent trades CPU for memory. The heap is nearly all cache, which Go's
+// default would let grow to twice its size.
+const gcPercent = 40
 
 // Options configure the controller.
 type Options struct {
@@ -39,11 +46,15 @@ type Options struct {
 
 // Run runs the controller until ctx ends.
 func Run(ctx context.Context, options Options) error {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
 	mgr, err := ctrl.NewManager(options.REST, ctrl.Options{
 		Scheme:                 kube.Scheme(),
 		Cache:                  cacheOptions(options, clock.RealClock{}),
 		Metrics:                metricsserver.Options{BindAddress: options.MetricsAddress},
 		HealthProbeBindAddress: options.ProbeAddress,
+		PprofBindAddress:       options.ProfileAddress,
 		LeaderElection:         options.LeaderElect, LeaderElectionNamespace: options.Namespace,
 		LeaderElectionID: kube.LeaderLease, LeaderElectionReleaseOnCancel: true,
 	})
@@ -67,8 +78,12 @@ func setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	if err := addIndexes(ctx, mgr.GetCache()); err != nil {
 		return err
 	}
+	pods, err := podcache.New(ctx, mgr.GetCache())
+	if err != nil {
+		return err
+	}
 	cfg := options.Config
-	e := env.Env{Cache: mgr.GetCache(), Live: live, Clock: clock.RealClock{}, Config: cfg, Namespace: options.Namespace}
+	e := env.Env{Cache: mgr.GetCache(), Pods: pods, Live: live, Clock: clock.RealClock{}, Config: cfg, Namespace: options.Namespace}
 	resolver := workload.NewResolver(live)
 	err = errors.Join(
 		mgr.AddHealthzCheck("ping", healthz.Ping),
@@ -82,7 +97,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 		}),
 		metrics.Registry.Register(&fleetCollector{Env: e, elected: mgr.Elected()}),
 		quarantine.Setup(mgr, e),
-		verdict.Setup(mgr, e, resolver),
+		verdict.Setup(ctx, mgr, e, resolver),
 		nodeevent.Setup(mgr, e),
 		housekeeping.Setup(mgr, e),
 	)

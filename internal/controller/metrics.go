@@ -57,16 +57,21 @@ func (c *fleetCollector) Collect(out chan<- prometheus.Metric) {
 	now := c.Clock.Now()
 	gpuNodes, unwatched := 0, 0
 	holding, oldest := map[key]sets.Set[string]{}, map[string]time.Duration{}
+	var nh v1alpha1.NodeHealth
+	var lease coordinationv1.Lease
 	for i := range nodes.Items {
 		node := &nodes.Items[i]
-		nh, healthErr := store.Get[v1alpha1.NodeHealth](ctx, c.Cache, client.ObjectKeyFromObject(node))
-		lease, leaseErr := store.Get[coordinationv1.Lease](ctx, c.Cache, client.ObjectKey{Namespace: c.Namespace, Name: node.Name})
-		if err := errors.Join(healthErr, leaseErr); err != nil {
+		// What is not found stays empty, which reads the same.
+		nh, lease = v1alpha1.NodeHealth{}, coordinationv1.Lease{}
+		if err := errors.Join(
+			client.IgnoreNotFound(c.Cache.Get(ctx, client.ObjectKeyFromObject(node), &nh, client.UnsafeDisableDeepCopy)),
+			client.IgnoreNotFound(c.Cache.Get(ctx, client.ObjectKey{Namespace: c.Namespace, Name: node.Name}, &lease, client.UnsafeDisableDeepCopy)),
+		); err != nil {
 			out <- prometheus.NewInvalidMetric(gpuNodesDesc, err)
 			return
 		}
-		if store.IsGPUNode(node, nh) {
-			if gpuNodes++; !kube.Watched(lease, now) {
+		if store.IsGPUNode(node, &nh) {
+			if gpuNodes++; !kube.Watched(&lease, now) {
 				unwatched++
 			}
 		}

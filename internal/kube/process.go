@@ -7,6 +7,6 @@ type Process struct {
 	REST *rest.Config
 	// Namespace holds the Leases.
 	Namespace string
-	// MetricsAddress and ProbeAddress are off if they are "0".
-	MetricsAddress, ProbeAddress string
+	// An address of "0" is off.
+	MetricsAddress, ProbeAddress, ProfileAddress string
 }

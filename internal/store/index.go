@@ -12,7 +12,7 @@ import (
 	"github.com/gpuwarden/gpuwarden/internal/health"
 )
 
-// ByFamily is the cache index of pods, Verdicts and NodeHealths by [health.FamilyKey].
+// ByFamily is the cache index of Verdicts and NodeHealths by [health.FamilyKey].
 const ByFamily = "family"
 
 // Families returns the families of the pods that a node's faults were tied to.

@@ -3,6 +3,7 @@
 package certification
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -90,30 +91,24 @@ func (m *Monitor) Sync(ctx context.Context, certs []*nvcre.Certification, sweep 
 	return retry, errors.Join(p.errs[:min(len(p.errs), 8)]...)
 }
 
-// survey plans every node from the cache, and returns those that need a write.
+// survey plans every node that is involved from the cache, and returns those that need a write.
 func (p *pass) survey(ctx context.Context) ([]string, error) {
 	var nodeList corev1.NodeList
 	var healthList v1alpha1.NodeHealthList
 	if err := errors.Join(
-		p.Cache.List(ctx, &nodeList, client.UnsafeDisableDeepCopy), p.Cache.List(ctx, &healthList, client.UnsafeDisableDeepCopy),
+		p.Cache.List(ctx, &nodeList, onRecord, client.UnsafeDisableDeepCopy), p.Cache.List(ctx, &healthList, onRecord, client.UnsafeDisableDeepCopy),
 	); err != nil {
 		sweepErrors.WithLabelValues("node_get").Inc()
 		return nil, fmt.Errorf("listing nodes: %w", err)
 	}
 	involved := sets.New[string]()
-	healths := map[string]*v1alpha1.NodeHealth{}
 	for i := range healthList.Items {
-		if nh := &healthList.Items[i]; len(nh.Spec.Faults) > 0 {
-			involved.Insert(nh.Name)
-		}
-		healths[healthList.Items[i].Name] = &healthList.Items[i]
+		involved.Insert(healthList.Items[i].Name)
 	}
 	nodes, records, malformed := map[string]*corev1.Node{}, map[string]nvcre.NodeRecord{}, sets.New[string]()
 	for i := range nodeList.Items {
 		node := &nodeList.Items[i]
-		if nodes[node.Name] = node; nvcre.Written(node) == [3]string{} {
-			continue
-		}
+		nodes[node.Name] = node
 		involved.Insert(node.Name)
 		var err error
 		if records[node.Name], err = p.recordOf(node); err != nil {
@@ -133,7 +128,13 @@ func (p *pass) survey(ctx context.Context) ([]string, error) {
 		if w := p.wanted[name]; w != nil {
 			active += len(w.claims)
 		}
-		switch node := nodes[name]; {
+		node, nh, err := store.NodeAndHealth(ctx, p.Cache, name)
+		if err != nil {
+			sweepErrors.WithLabelValues("node_get").Inc()
+			return nil, err
+		}
+		// A record and its Node must be of one moment.
+		switch node = cmp.Or(nodes[name], node); {
 		case node == nil:
 			p.forContributors(name, func(e *edit) {
 				sweepErrors.WithLabelValues("node_not_found").Inc()
@@ -142,7 +143,7 @@ func (p *pass) survey(ctx context.Context) ([]string, error) {
 		case malformed.Has(name):
 			p.forContributors(name, func(e *edit) { e.blocked = true })
 		default:
-			if work := p.plan(node, healths[name], records[name]); work.idle() {
+			if work := p.plan(node, nh, records[name]); work.idle() {
 				p.queue(work, true)
 			} else {
 				due = append(due, name)

@@ -22,6 +22,7 @@ import (
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
 	"github.com/gpuwarden/gpuwarden/internal/controller/env"
+	"github.com/gpuwarden/gpuwarden/internal/controller/podcache"
 	"github.com/gpuwarden/gpuwarden/internal/health"
 	"github.com/gpuwarden/gpuwarden/internal/kube"
 	"github.com/gpuwarden/gpuwarden/internal/store"
@@ -50,9 +51,9 @@ func Setup(mgr ctrl.Manager, e env.Env, resolver *workload.Resolver) error {
 		ctrl.NewControllerManagedBy(mgr).Named("eviction").WithOptions(env.Options(4)).
 			For(&corev1.Node{}, builder.WithPredicates(env.NodeChanged)).
 			Watches(&v1alpha1.NodeHealth{}, &handler.EnqueueRequestForObject{}).
-			Watches(&corev1.Pod{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
-				return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: o.(*corev1.Pod).Spec.NodeName}}}
-			})).
+			WatchesRawSource(e.Pods.Source(handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
+				return []reconcile.Request{{NamespacedName: client.ObjectKey{Name: o.(*podcache.Pod).Node}}}
+			}))).
 			Complete(&reconciler{Env: e, resolver: resolver}),
 	)
 }
@@ -75,11 +76,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 		}
 		for i := range fault.Pods {
 			on := &fault.Pods[i]
-			pod, err := store.Get[corev1.Pod](ctx, r.Cache, client.ObjectKey{Namespace: on.Namespace, Name: on.Name})
+			packed := r.Pods.Get(client.ObjectKey{Namespace: on.Namespace, Name: on.Name})
 			// An agent speaks only for the pods of its own node.
-			if errs = errors.Join(errs, err); pod == nil || pod.UID != on.UID || pod.Spec.NodeName != node.Name || done[pod.UID] {
+			if packed == nil || packed.UID != on.UID || packed.Node != node.Name || done[packed.UID] {
 				continue
 			}
+			pod := packed.Unpack()
 			what, wait := decide(pod, on, hold, ruleset.Evict, r.Clock.Now())
 			switch done[pod.UID] = what != leave; what {
 			case evict:
@@ -133,13 +135,9 @@ func (r *reconciler) evict(ctx context.Context, pod *corev1.Pod) (time.Duration,
 
 // peersUnmarked reports whether the pod's going would fail peers that lack their mark.
 func (r *reconciler) peersUnmarked(ctx context.Context, pod *corev1.Pod) (bool, error) {
-	var list corev1.PodList
-	if err := r.Cache.List(ctx, &list, client.MatchingFields{store.ByFamily: health.FamilyKey(pod)}, client.UnsafeDisableDeepCopy); err != nil {
-		return false, err
-	}
-	pods := make([]*workload.Pod, len(list.Items))
-	for i := range list.Items {
-		pods[i] = &workload.Pod{Child: podfailure.Child{Pod: &list.Items[i], Seen: r.Clock.Now()}}
+	var pods []*workload.Pod
+	for _, packed := range r.Pods.Family(health.FamilyKey(pod)) {
+		pods = append(pods, &workload.Pod{Child: podfailure.Child{Pod: packed.Unpack(), Seen: r.Clock.Now()}})
 	}
 	groups, err := r.resolver.Groups(ctx, pods)
 	return slices.ContainsFunc(groups, func(g *workload.Group) bool {

@@ -137,9 +137,12 @@ func (r *reconciler) observe(ctx context.Context, node *corev1.Node, nh *v1alpha
 	for i := range s.faults {
 		if f := &s.faults[i]; f.Kernel != nil {
 			family := health.LastRaiser(f)
-			nodes, err := store.NodesOf(ctx, r.Cache, family)
-			if err != nil {
-				return s, err
+			var nodes []v1alpha1.NodeHealth
+			// When a large job faults everywhere, each node would otherwise read all the others.
+			if r.Config.Mentions("evidence") {
+				if nodes, err = store.NodesOf(ctx, r.Cache, family); err != nil {
+					return s, err
+				}
 			}
 			s.evidence[f.Episode] = store.Evidence(nh, f.Kernel, nodes, family, r.Clock.Now())
 		}

@@ -7,13 +7,13 @@ import (
 	"slices"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
 	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/controller/podcache"
 	"github.com/gpuwarden/gpuwarden/internal/health"
 	"github.com/gpuwarden/gpuwarden/internal/store"
 	"github.com/gpuwarden/gpuwarden/internal/workload"
@@ -47,41 +47,39 @@ func (r *reconciler) gather(ctx context.Context, name client.ObjectKey, now time
 		return f, fmt.Errorf("listing Verdicts: %w", err)
 	}
 	f.verdicts = verdicts.Items
-	events := map[types.UID][]eventsv1.Event{}
-	for _, cache := range r.events {
-		var list eventsv1.EventList
-		if err := cache.List(ctx, &list, client.InNamespace(name.Namespace), client.UnsafeDisableDeepCopy); err != nil {
-			return f, fmt.Errorf("listing Events: %w", err)
-		}
-		for _, event := range list.Items {
-			events[event.Regarding.UID] = append(events[event.Regarding.UID], event)
-		}
-	}
-	if len(f.nodes)+len(f.verdicts)+len(events) == 0 {
+	live, graves := r.Pods.Family(f.key), r.gone.family(f.key)
+	reported := func(pod *podcache.Pod) bool { return len(r.eventsOf(pod.Namespace, pod.UID)) > 0 }
+	if len(f.nodes)+len(f.verdicts) == 0 && !slices.ContainsFunc(live, reported) && !slices.ContainsFunc(graves, func(g grave) bool { return reported(g.pod) }) {
 		return f, nil
 	}
 
-	var live corev1.PodList
-	if err := r.Cache.List(ctx, &live, byFamily, client.UnsafeDisableDeepCopy); err != nil {
-		return f, fmt.Errorf("listing pods: %w", err)
-	}
 	pods := map[types.UID]*workload.Pod{}
-	for i := range live.Items {
-		pods[live.Items[i].UID] = &workload.Pod{Child: podfailure.Child{Pod: &live.Items[i], Seen: now}}
+	for _, pod := range live {
+		pods[pod.UID] = &workload.Pod{Child: podfailure.Child{Pod: pod.Unpack(), Seen: now}}
 	}
-	for _, grave := range r.gone.family(f.key) {
-		pods[grave.pod.UID] = &workload.Pod{Child: podfailure.Child{Pod: grave.pod, Gone: true, Seen: grave.at}}
+	for _, grave := range graves {
+		pods[grave.pod.UID] = &workload.Pod{Child: podfailure.Child{Pod: grave.pod.Unpack(), Gone: true, Seen: grave.at}}
 	}
 	f.addRecords(pods, now)
 	faulted := false
 	for uid, pod := range pods {
-		pod.Observations = append(pod.Observations, podfailure.Observations(pod.Pod, events[uid])...)
+		pod.Observations = append(pod.Observations, podfailure.Observations(pod.Pod, r.eventsOf(name.Namespace, uid))...)
 		faulted = faulted || len(pod.Observations) > 0
 	}
 	if faulted || len(f.verdicts) > 0 {
 		f.pods = slices.Collect(maps.Values(pods))
 	}
 	return f, nil
+}
+
+func (r *reconciler) eventsOf(namespace string, pod types.UID) []eventsv1.Event {
+	var events []eventsv1.Event
+	for _, index := range r.events {
+		for _, event := range index.Find(eventKey(namespace, pod)) {
+			events = append(events, *event)
+		}
+	}
+	return events
 }
 
 // addRecords adds the agents' own records, which outlast Events and pods.

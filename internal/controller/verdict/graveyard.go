@@ -4,11 +4,10 @@ import (
 	"sync"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/gpuwarden/gpuwarden/gpufault"
-	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/controller/podcache"
 )
 
 const (
@@ -27,7 +26,7 @@ type graveyard struct {
 }
 
 type grave struct {
-	pod *corev1.Pod
+	pod *podcache.Pod
 	at  time.Time
 }
 
@@ -35,26 +34,25 @@ func newGraveyard() *graveyard {
 	return &graveyard{byUID: map[types.UID]grave{}, byFamily: map[string][]types.UID{}}
 }
 
-func (g *graveyard) add(pod *corev1.Pod, now time.Time) {
+func (g *graveyard) add(pod *podcache.Pod, now time.Time) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	for len(g.order) > 0 && (len(g.order) >= maxDeleted || now.Sub(g.byUID[g.order[0]].at) > keepDeleted) {
 		// The oldest of all is also the oldest of its family.
-		family := health.FamilyKey(g.byUID[g.order[0]].pod)
+		family := g.byUID[g.order[0]].pod.Family
 		if g.byFamily[family] = g.byFamily[family][1:]; len(g.byFamily[family]) == 0 {
 			delete(g.byFamily, family)
 		}
 		delete(g.byUID, g.order[0])
 		g.order = g.order[1:]
 	}
-	if _, buried := g.byUID[pod.UID]; !buried && pod.Spec.NodeName != "" {
-		family := health.FamilyKey(pod)
-		g.order, g.byFamily[family] = append(g.order, pod.UID), append(g.byFamily[family], pod.UID)
+	if _, buried := g.byUID[pod.UID]; !buried && pod.Node != "" {
+		g.order, g.byFamily[pod.Family] = append(g.order, pod.UID), append(g.byFamily[pod.Family], pod.UID)
 		g.byUID[pod.UID] = grave{pod, now}
 	}
 }
 
-func (g *graveyard) pod(uid types.UID) *corev1.Pod {
+func (g *graveyard) pod(uid types.UID) *podcache.Pod {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	return g.byUID[uid].pod

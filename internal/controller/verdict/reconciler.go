@@ -10,6 +10,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
+	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -42,7 +43,7 @@ var verdictsWritten = prometheus.NewCounterVec(prometheus.CounterOpts{
 
 type reconciler struct {
 	env.Env
-	events   []client.Reader
+	events   []*kube.Index[*eventsv1.Event]
 	resolver *workload.Resolver
 	gone     *graveyard
 }

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"strings"
 
-	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	"k8s.io/apimachinery/pkg/fields"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -23,7 +23,8 @@ import (
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
 	"github.com/gpuwarden/gpuwarden/gpufault"
 	"github.com/gpuwarden/gpuwarden/internal/controller/env"
-	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/controller/podcache"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
 	"github.com/gpuwarden/gpuwarden/internal/store"
 	"github.com/gpuwarden/gpuwarden/internal/workload"
 )
@@ -32,21 +33,21 @@ type queue = workqueue.TypedRateLimitingInterface[reconcile.Request]
 
 // Setup adds the verdict controller to a manager. Each of its requests names a
 // family of pods.
-func Setup(mgr ctrl.Manager, e env.Env, resolver *workload.Resolver) error {
+func Setup(ctx context.Context, mgr ctrl.Manager, e env.Env, resolver *workload.Resolver) error {
 	r := &reconciler{Env: e, resolver: resolver, gone: newGraveyard()}
 	pods := handler.Funcs{
-		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { q.Add(requestFor(e.Object.(*corev1.Pod))) },
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { q.Add(requestFor(e.Object.(*podcache.Pod))) },
 		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) {
 			// After a missed deletion, a namesake arrives as an update.
 			if e.ObjectOld.GetUID() != e.ObjectNew.GetUID() {
 				r.bury(e.ObjectOld, q)
 			}
-			q.Add(requestFor(e.ObjectNew.(*corev1.Pod)))
+			q.Add(requestFor(e.ObjectNew.(*podcache.Pod)))
 		},
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { r.bury(e.Object, q) },
 	}
 	builder := ctrl.NewControllerManagedBy(mgr).Named("verdict").WithOptions(env.Options(8)).
-		Watches(&corev1.Pod{}, pods).
+		WatchesRawSource(e.Pods.Source(pods)).
 		Watches(&v1alpha1.NodeHealth{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
 			return requests(store.Families(o.(*v1alpha1.NodeHealth))...)
 		})).
@@ -66,7 +67,11 @@ func Setup(mgr ctrl.Manager, e env.Env, resolver *workload.Resolver) error {
 		if err := mgr.Add(events); err != nil {
 			return err
 		}
-		r.events = append(r.events, events)
+		byPod, err := kube.NewIndex(ctx, events, &eventsv1.Event{}, func(e *eventsv1.Event) string { return eventKey(e.Namespace, e.Regarding.UID) })
+		if err != nil {
+			return err
+		}
+		r.events = append(r.events, byPod)
 		builder = builder.WatchesRawSource(source.Kind(events, &eventsv1.Event{}, handler.TypedEnqueueRequestsFromMapFunc(r.familyOfEvent)))
 	}
 	return errors.Join(metrics.Registry.Register(verdictsWritten), builder.Complete(r))
@@ -75,17 +80,19 @@ func Setup(mgr ctrl.Manager, e env.Env, resolver *workload.Resolver) error {
 // FamilyKey returns the key of the family that a Verdict is about.
 func FamilyKey(v *v1alpha1.Verdict) string { return v.Namespace + "/" + v.Spec.Family }
 
+func eventKey(namespace string, pod types.UID) string { return namespace + "/" + string(pod) }
+
 func (r *reconciler) bury(object client.Object, q queue) {
-	pod := object.(*corev1.Pod)
+	pod := object.(*podcache.Pod)
 	r.gone.add(pod, r.Clock.Now())
 	q.Add(requestFor(pod))
 }
 
-func (r *reconciler) familyOfEvent(ctx context.Context, e *eventsv1.Event) []reconcile.Request {
+func (r *reconciler) familyOfEvent(_ context.Context, e *eventsv1.Event) []reconcile.Request {
 	pod := r.gone.pod(e.Regarding.UID)
 	if pod == nil {
 		// A pod that the cache lacks will bring its own request when it arrives.
-		pod, _ = store.Get[corev1.Pod](ctx, r.Cache, client.ObjectKey{Namespace: e.Namespace, Name: e.Regarding.Name})
+		pod = r.Pods.Get(client.ObjectKey{Namespace: e.Namespace, Name: e.Regarding.Name})
 	}
 	if pod == nil {
 		return nil
@@ -93,7 +100,7 @@ func (r *reconciler) familyOfEvent(ctx context.Context, e *eventsv1.Event) []rec
 	return []reconcile.Request{requestFor(pod)}
 }
 
-func requestFor(pod *corev1.Pod) reconcile.Request { return requests(health.FamilyKey(pod))[0] }
+func requestFor(pod *podcache.Pod) reconcile.Request { return requests(pod.Family)[0] }
 
 func requests(familyKeys ...string) []reconcile.Request {
 	list := make([]reconcile.Request, len(familyKeys))

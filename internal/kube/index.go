@@ -1,0 +1,43 @@
+package kube
+
+import (
+	"context"
+	"fmt"
+
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+)
+
+const indexName = "gpuwarden"
+
+// Index finds cached objects by a key. Unlike a cache's own List it copies
+// nothing, and T may be whatever the cache's transform returns.
+type Index[T client.Object] struct {
+	Informer toolscache.SharedIndexInformer
+}
+
+// NewIndex indexes a kind. A kind can have one such index.
+func NewIndex[T client.Object](ctx context.Context, informers cache.Informers, kind client.Object, key func(T) string) (*Index[T], error) {
+	informer, err := informers.GetInformer(ctx, kind)
+	if err != nil {
+		return nil, err
+	}
+	shared, ok := informer.(toolscache.SharedIndexInformer)
+	if !ok {
+		return nil, fmt.Errorf("a %T cannot be read directly", informer)
+	}
+	return &Index[T]{shared}, shared.AddIndexers(toolscache.Indexers{indexName: func(object any) ([]string, error) {
+		return []string{key(object.(T))}, nil
+	}})
+}
+
+// Find returns the objects with a key. They are the cache's own.
+func (x *Index[T]) Find(key string) []T {
+	objects, _ := x.Informer.GetIndexer().ByIndex(indexName, key) // the index exists
+	found := make([]T, len(objects))
+	for i, object := range objects {
+		found[i] = object.(T)
+	}
+	return found
+}
