@@ -94,6 +94,10 @@ func TestAttempts(t *testing.T) {
 			pods{child(fails("a", 0)), child(fails("a2", minute, born(10*second)), xid(79, minute))},
 			nil, want{{0, "USER Error", "a", "", 0}, {minute, lost, "a2", "", 79}},
 		},
+		"even if it takes the pod's name within the second": {
+			pods{gone(child(fails("a", 0), xid(79, 0)), 0), child(fails("a", 2*second, born(0)), xid(48, 2*second)), child(runs("b"))},
+			nil, want{{0, lost, "a", "", 79}, {2 * second, "SYSTEM GpuEccUncorrectable", "a", "", 48}},
+		},
 		"so does the way a survivor ends hours later": {
 			pods{child(fails("a", 0)), child(killed("b", "OOMKilled", 3*hour), xid(31, 0))},
 			nil, want{{0, users, "b", "a", 31}, {3 * hour, "USER OOMKilled", "b", "", 0}},

@@ -85,6 +85,10 @@ func (p *child) deletedBefore(at time.Time) bool {
 func (p *child) aliveAt(at time.Time, first *child) bool {
 	born := at
 	if first != nil {
+		// Times are in whole seconds, in which a pod can fail and be replaced.
+		if p != first && p.Pod.Name == first.Pod.Name {
+			return false
+		}
 		// Creation is by the API server's clock, and failure by a node's.
 		born = latest(at, first.Pod.CreationTimestamp.Time)
 	}

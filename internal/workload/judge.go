@@ -149,8 +149,8 @@ func (f Finding) CoveredBy(v *v1alpha1.VerdictSpec) bool {
 		// With its owners gone, a pod can no longer be placed as it was.
 		return Names(v, f.Culprit.Pod.UID)
 	}
-	return Names(v, f.First.Pod.UID) || !f.First.Pod.CreationTimestamp.After(v.FailedAt.Time) &&
-		f.Spec.FailedAt.Sub(v.FailedAt.Time).Abs() <= gpufault.Lag
+	replacement := f.First.Pod.Name == v.Pod.Name || f.First.Pod.CreationTimestamp.After(v.FailedAt.Time)
+	return Names(v, f.First.Pod.UID) || !replacement && f.Spec.FailedAt.Sub(v.FailedAt.Time).Abs() <= gpufault.Lag
 }
 
 // Names reports whether a Verdict names a pod, as its culprit or as a peer.

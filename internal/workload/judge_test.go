@@ -13,8 +13,10 @@ func TestCoveredBy(t *testing.T) {
 	const then = 20 * minute
 	stored := &v1alpha1.VerdictSpec{
 		Workload: podfailure.Owner{UID: "job"}, Attempt: "0", FailedAt: ago(then),
-		Pod: v1alpha1.PodRef{UID: "culprit"}, Peers: []v1alpha1.PodRef{{UID: "peer"}},
+		Pod: v1alpha1.PodRef{Name: "culprit", UID: "culprit"}, Peers: []v1alpha1.PodRef{{UID: "peer"}},
 	}
+	namesake := pod("culprit", created(then))
+	namesake.Pod.UID = "another"
 	for name, tc := range map[string]struct {
 		attempt       string
 		first         *Pod
@@ -26,6 +28,7 @@ func TestCoveredBy(t *testing.T) {
 		"an unnamed pod that failed with it":        {"0", pod("other"), then - minute, then, true},
 		"not one that failed long after":            {"0", pod("other"), 0, then, false},
 		"not a replacement, however soon it fails":  {"0", pod("other", created(then-second)), then - minute, then, false},
+		"not a namesake made in the same second":    {"0", namesake, then - second, then, false},
 		"not a surviving peer's own later fault":    {"0", pod("peer"), 0, minute, false},
 		"not the next attempt":                      {"1", pod("other"), then, then, false},
 		"its culprit, placed anew with owners gone": {"", pod("culprit"), then, then, true},
