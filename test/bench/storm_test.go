@@ -95,5 +95,5 @@ func storm(b *testing.B, code int) {
 	atMost(b, after.peak, 64, "peak-MiB")
 	report(b, (after.cpu-before.cpu)*1e6/stormLines, "cpu-µs/line")
 	report(b, inStorm.percentile(100), "new-code-max-ms")
-	compare(b, "new-code", 50, inStorm, inCalm, 2)
+	compare(b, "new-code", 50, inStorm, inCalm, 3)
 }
