@@ -18,7 +18,7 @@ import (
 var log = ctrllog.Log.WithName("agent")
 
 func (a *agent) readLog(ctx context.Context, allocations *allocationPoller) {
-	reader := &logReader{state: a.state, procfs: a.Procfs, acceptUser: a.AcceptUserRecords, catchUp: func() { allocations.catchUp(ctx) }}
+	reader := &logReader{state: a.state, processes: attribution.Processes{Procfs: a.Procfs}, acceptUser: a.AcceptUserRecords, catchUp: func() { allocations.catchUp(ctx) }}
 	for backoff := retryBackoff(); ; {
 		err := kernellog.Follow(ctx, a.Kmsg, reader)
 		if ctx.Err() != nil {
@@ -39,7 +39,7 @@ func (a *agent) readLog(ctx context.Context, allocations *allocationPoller) {
 // logReader feeds kernel records to the state.
 type logReader struct {
 	*state
-	procfs     attribution.Procfs
+	processes  attribution.Processes
 	acceptUser bool
 	// catchUp asks the kubelet for its allocations, if a pod has just moved.
 	catchUp func()
@@ -58,7 +58,7 @@ func (r *logReader) Record(record kernellog.Record) {
 	var process attribution.Process
 	if line.Type == kernellog.Fault {
 		// The process is about to exit, so look for it first.
-		process = r.procfs.Process(line.PID, record.Uptime)
+		process = r.processes.Find(line.PID, record.Uptime)
 		r.catchUp()
 	}
 	r.update(func(now time.Time) health.Change {

@@ -68,7 +68,7 @@ func TestLogReader(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			s := newState(health.Policy{}, clocktesting.NewFakePassiveClock(now))
 			s.ledger.Boot, s.ledger.Status.Cursor = v1alpha1.Boot{ID: "boot", Time: metav1.NewTime(now.Add(-uptime))}, tc.cursor
-			reader := &logReader{state: s, procfs: attribution.Procfs(t.TempDir()), acceptUser: tc.acceptUser, catchUp: func() {}}
+			reader := &logReader{state: s, processes: attribution.Processes{Procfs: attribution.Procfs(t.TempDir())}, acceptUser: tc.acceptUser, catchUp: func() {}}
 			for _, r := range tc.replayed {
 				reader.Record(r)
 			}

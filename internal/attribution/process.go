@@ -50,3 +50,32 @@ func (p Procfs) Process(pid int, uptime time.Duration) Process {
 	}
 	return process
 }
+
+const (
+	// rememberFor is far too short for a pid to come round again.
+	rememberFor   = 100 * time.Millisecond
+	maxRemembered = 256
+)
+
+// Processes spares procfs in a storm, where reading it is most of a line's cost.
+// It is not safe for concurrent use.
+type Processes struct {
+	Procfs Procfs
+
+	since time.Duration
+	found map[int]Process
+}
+
+// Find is [Procfs.Process], with a short memory of the processes that it found.
+func (p *Processes) Find(pid int, uptime time.Duration) Process {
+	if p.found == nil || uptime < p.since || uptime-p.since > rememberFor {
+		p.since, p.found = uptime, map[int]Process{}
+	}
+	process, known := p.found[pid]
+	if !known {
+		if process = p.Procfs.Process(pid, uptime); process.Found && len(p.found) < maxRemembered {
+			p.found[pid] = process
+		}
+	}
+	return process
+}

@@ -140,3 +140,14 @@ func TestProcess(t *testing.T) {
 		check(t, Process{}, tree(t, nil).Process(42, fault))
 	})
 }
+
+func TestProcessIsRememberedOnlyForAMoment(t *testing.T) {
+	procfs := tree(t, map[string]string{"42/cgroup": "0::/init.scope\n", "42/stat": stat("python3", time.Minute)})
+	processes := Processes{Procfs: procfs}
+	check(t, true, processes.Find(42, time.Hour).Found)
+	if err := os.RemoveAll(procfs.path("42")); err != nil {
+		t.Fatal(err)
+	}
+	check(t, true, processes.Find(42, time.Hour+rememberFor).Found)
+	check(t, false, processes.Find(42, time.Hour+rememberFor+time.Millisecond).Found)
+}
