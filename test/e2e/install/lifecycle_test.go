@@ -62,7 +62,7 @@ func TestLifecycle(t *testing.T) {
 
 	cordoned.Log(cordoned.GPUs[0].Xid(119, 0))
 	shared.Log(shared.GPUs[0].Xid(79, 0))
-	s.Certify("burn-in", time.Now(), scenario.Outcome{Variant: "nccl", Failed: []config.FailedNode{{Name: shared.Name, Reason: "WorkloadFailed"}}})
+	burnIn := s.Certify("burn-in", time.Now(), scenario.Outcome{Variant: "nccl", Failed: []config.FailedNode{{Name: shared.Name, Reason: "WorkloadFailed"}}})
 	s.AwaitTaints(shared.Name, othersTaint, scenario.GPUTaint, scenario.CertTaint)
 	s.AwaitCondition(shared.Name, v1alpha1.CheckCertification, corev1.ConditionTrue)
 	s.AwaitCondition(cordoned.Name, v1alpha1.CheckXid, corev1.ConditionTrue)
@@ -96,6 +96,8 @@ func TestLifecycle(t *testing.T) {
 		t.Errorf("with a damaged record, cleanup gave %+v, want exit 1", got)
 	}
 	annotate("null")
+	// The last upgrade trusts every namespace again, and would hold a node for it.
+	s.Must(s.Client.Delete(s.Ctx(), burnIn))
 
 	// The faults are still in the kernel logs, for the new agents to find. The
 	// page's values end inside config, and so can be continued.

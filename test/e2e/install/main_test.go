@@ -9,6 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	appsv1 "k8s.io/api/apps/v1"
+	batchv1 "k8s.io/api/batch/v1"
 	corev1 "k8s.io/api/core/v1"
 	apiextensionsv1 "k8s.io/apiextensions-apiserver/pkg/apis/apiextensions/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -73,6 +75,10 @@ func installCertifications(s *scenario.Scenario) {
 // deleteAfterwards keeps a test's workloads from troubling a later doctor.
 func deleteAfterwards(s *scenario.Scenario) {
 	s.T.Cleanup(func() {
+		// A namespace takes seconds to start emptying.
+		for _, kind := range []client.Object{&appsv1.DaemonSet{}, &batchv1.Job{}} {
+			s.Must(s.Client.DeleteAllOf(context.Background(), kind, client.InNamespace(s.Namespace), client.PropagationPolicy(metav1.DeletePropagationBackground)))
+		}
 		s.Must(s.Client.Delete(context.Background(), &corev1.Namespace{ObjectMeta: named("", s.Namespace)}))
 	})
 }
