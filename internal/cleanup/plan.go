@@ -49,7 +49,7 @@ func decide(node *corev1.Node) Plan {
 	}
 	p.Annotations = append(p.Annotations, v1alpha1.CertRecordAnnotation)
 	// Beside a private record, the other two keys are NVSentinel's own monitor's.
-	if certs, _ := nvcre.RecordOf(node); !certs.Private {
+	if !nvcre.IsPrivate(node) {
 		if annotated(v1alpha1.CertFailuresAnnotation) {
 			p.Annotations = append(p.Annotations, v1alpha1.CertFailuresAnnotation)
 		}

@@ -76,9 +76,12 @@ func storedOn(node *corev1.Node) (stored storedRecord, ok bool) {
 
 // RecordOf reads a Node's record as it was written. It fails if the codes are
 // malformed or too many.
-func RecordOf(node *corev1.Node) (NodeRecord, error) {
+func RecordOf(node *corev1.Node) (NodeRecord, error) { return RecordAs(node, IsPrivate(node)) }
+
+// IsPrivate reports whether a Node has a private record, even one that is refused.
+func IsPrivate(node *corev1.Node) bool {
 	stored, _ := storedOn(node)
-	return RecordAs(node, stored.Private)
+	return stored.Private
 }
 
 // RecordAs reads a Node's record for a monitor that will write it private or not.

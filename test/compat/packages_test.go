@@ -76,7 +76,7 @@ func (s surface) addType(name string, t types.Type) {
 	default:
 		s[name] = "type " + spell(underlying)
 	}
-	for suffix, receiver := range map[string]types.Type{" on a value": t, "": types.NewPointer(t)} {
+	for receiver, suffix := range map[types.Type]string{t: " on a value", types.NewPointer(t): ""} {
 		for selection := range types.NewMethodSet(receiver).Methods() {
 			// What is promoted from Kubernetes' types goes with the embedded field.
 			if method := selection.Obj(); method.Exported() && len(selection.Index()) == 1 {
