@@ -143,7 +143,8 @@ func FaultOf(spec *v1alpha1.VerdictSpec) gpufault.Fault {
 // tell: which pod failed first is forgotten as pods are deleted.
 func (f Finding) CoveredBy(v *v1alpha1.VerdictSpec) bool {
 	if f.Observation != nil && f.Observation.First.After(v.FailedAt.Add(gpufault.Lag)) {
-		return false
+		// A Verdict's own fault can seem that late, on a node whose clock is ahead of its peers'.
+		return v.Pod.UID == f.Culprit.Pod.UID && v.Fault.FirstSeen.Time.Equal(micro(f.Observation.First).Time)
 	}
 	if f.Spec.Workload.UID != v.Workload.UID || f.Spec.Attempt != v.Attempt {
 		// With its owners gone, a pod can no longer be placed as it was.

@@ -62,10 +62,20 @@ func TestChaos(t *testing.T) {
 				total(r.disrupted()), list(r.disrupted()), total(r.steps), list(r.steps), total(r.model.versions), list(r.model.versions))
 		})
 	}()
-	for ; total(r.disrupted()) < *disruptions || len(r.disrupted()) < len(allDisruptions); rounds++ {
+	for ; !r.done(); rounds++ {
+		if rounds > *disruptions+20 {
+			t.Fatal("some kind of disruption never takes effect, or no Verdict is ever due")
+		}
 		r.round(rounds)
 		r.settle()
 	}
+}
+
+// done keeps a short run from ending with a disruption or a check untried.
+func (r *run) done() bool {
+	applied := r.disrupted()
+	return total(applied) >= *disruptions && len(applied) == len(allDisruptions) &&
+		r.allowed(func() bool { return len(r.model.versions) == len(r.witnesses) })
 }
 
 func startRun(s *scenario.Scenario) *run {

@@ -1,6 +1,7 @@
 package chaos
 
 import (
+	"slices"
 	"testing"
 	"time"
 
@@ -43,7 +44,7 @@ func TestClockSkew(t *testing.T) {
 			s.AwaitMark(v1alpha1.PodHardwareFault, pod)
 			s.Exit(1, pod)
 			s.AwaitVerdicts(1, func(v v1alpha1.VerdictSpec) bool {
-				return v.Confirmed && v.Fault.Code == 48 && v.Result.Kind == "SYSTEM"
+				return v.Confirmed && v.Fault.Code == 48 && v.Result.Kind == "SYSTEM" && v.Retry == v1alpha1.RetrySpent
 			})
 			s.AwaitTaints(node.Name, scenario.GPUTaint)
 
@@ -70,4 +71,28 @@ func unwatchedBoots(nh *v1alpha1.NodeHealth) (gaps []v1alpha1.Gap) {
 		}
 	}
 	return gaps
+}
+
+// Pods' ends are put in order by their own nodes' clocks.
+func TestGangWhoseClocksDiffer(t *testing.T) {
+	for _, skew := range []time.Duration{10 * time.Minute, -10 * time.Minute} {
+		t.Run(skew.String(), func(t *testing.T) {
+			t.Parallel()
+			s := scenario.New(t)
+			faulty, _ := proxiedNode(s, "a", sim.NodeOptions{GPUs: 1, Skew: skew})
+			s.Nodes(sim.NodeOptions{GPUs: 1, NoAgent: true}, "b")
+			pod := s.NewPod("train")
+			pod.Labels = map[string]string{workloadLabel: pod.Name}
+			job := gangOf(pod, 2)
+			s.Must(s.Client.Create(s.Ctx(), job))
+			pods := s.AwaitRunning(2, pod.Labels)
+			culprit := pods[slices.IndexFunc(pods, func(p scenario.Pod) bool { return p.Spec.NodeName == faulty.Name })]
+			culprit.Task.Xid(94)
+			s.AwaitMark(v1alpha1.PodHardwareFault, culprit)
+			s.Exit(1, pods...)
+			s.AwaitVerdicts(1, func(v v1alpha1.VerdictSpec) bool {
+				return v.Confirmed && v.Pod.UID == culprit.UID && v.PeerCount == 1 && v.Result.Kind == "SYSTEM"
+			})
+		})
+	}
 }

@@ -33,18 +33,22 @@ func (r *run) startWorkload(h *host) bool {
 	pod.Spec.NodeName, pod.Labels = h.Name, map[string]string{workloadLabel: pod.Name}
 	w := &workload{attempt: &attempt{}, object: pod, size: 1 + r.dice.IntN(2), doomed: r.dice.IntN(4) > 0}
 	if w.size > 1 {
-		w.object = &batchv1.Job{
-			ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, Annotations: map[string]string{"gpuwarden.io/gang": "true"}},
-			Spec: batchv1.JobSpec{
-				Parallelism: new(int32(w.size)), Completions: new(int32(w.size)), BackoffLimit: new(int32(0)),
-				Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec},
-			},
-		}
+		w.object = gangOf(pod, w.size)
 	}
 	r.model.with(func() { r.model.attempts[pod.Name] = w.attempt })
 	r.Must(r.Client.Create(r.Ctx(), w.object))
 	h.workload = w
 	return true
+}
+
+func gangOf(pod *corev1.Pod, size int) *batchv1.Job {
+	return &batchv1.Job{
+		ObjectMeta: metav1.ObjectMeta{Namespace: pod.Namespace, Name: pod.Name, Annotations: map[string]string{"gpuwarden.io/gang": "true"}},
+		Spec: batchv1.JobSpec{
+			Parallelism: new(int32(size)), Completions: new(int32(size)), BackoffLimit: new(int32(0)),
+			Template: corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: pod.Labels}, Spec: pod.Spec},
+		},
+	}
 }
 
 // running returns a workload's pods, if they all run.
