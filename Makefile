@@ -19,7 +19,7 @@ CLUSTER := $(GPUWARDEN_CONTROL_PLANE)/kube-apiserver $(TOOLS)/helm $(TOOLS)/jobs
 VERSION ?= $(shell sed -n 's/^appVersion: //p' charts/gpuwarden/Chart.yaml)
 LDFLAGS := -s -w -X github.com/gpuwarden/gpuwarden/internal/cli.version=v$(VERSION)
 
-.PHONY: help build dist demo bench test fuzz lint generate verify env
+.PHONY: help build dist demo bench test fuzz chaos lint generate verify env
 
 help: ## List the targets
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -65,6 +65,12 @@ fuzz: ## Fuzz each parser for FUZZTIME; PACKAGES narrows them
 			go test -run '^$$' -fuzz "^$$target\$$" -fuzztime $(FUZZTIME) $$package || exit 1; \
 		done; \
 	done
+
+SEED ?= 1
+DISRUPTIONS ?= 1000
+
+chaos: build $(CLUSTER) ## Break a simulated fleet at random; SEED and DISRUPTIONS shape the run
+	GPUWARDEN_BINARY=$(CURDIR)/bin/gpuwarden go test ./test/chaos -v -count=1 -timeout 0 -run TestChaos -seed $(SEED) -disruptions $(DISRUPTIONS)
 
 env: ## Print the variables that let plain go test reach a local cluster
 	@echo export GPUWARDEN_CONTROL_PLANE=$(GPUWARDEN_CONTROL_PLANE) GPUWARDEN_TOOLS=$(TOOLS) GPUWARDEN_BINARY=$(CURDIR)/bin/gpuwarden
