@@ -64,7 +64,8 @@ func FuzzARecordReadsBackAsWritten(f *testing.F) {
 		node.Annotations[v1alpha1.CertRecordAnnotation] = entries
 		record, _ := RecordOf(node)
 		record.WriteTo(node)
-		again, err := RecordOf(node)
+		// An empty record leaves no trace of having been private.
+		again, err := RecordAs(node, record.Private)
 		failsWith(t, "", err)
 		same(t, record, again)
 		same(t, len(record.Codes) > 0 && !record.Private, node.Labels[v1alpha1.CertFailureLabel] == "true")
