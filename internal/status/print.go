@@ -11,6 +11,9 @@ import (
 	"github.com/gpuwarden/gpuwarden/internal/text"
 )
 
+// maxUnwatched keeps a fleet with no agents from burying the rest of the report.
+const maxUnwatched = 20
+
 // states are in the order that names a node with several.
 var states = []struct {
 	state         v1alpha1.HoldState
@@ -51,7 +54,10 @@ func (r *Report) Print(out io.Writer) error {
 	}
 	if len(r.Unwatched) > 0 {
 		s.Heading("Unwatched, with no word from an agent for 3 minutes ('gpuwarden doctor' says why):")
-		s.Item("%s", text.Clip(strings.Join(r.Unwatched, " "), 2000))
+		s.Item("%s", strings.Join(r.Unwatched[:min(len(r.Unwatched), maxUnwatched)], " "))
+		if more := len(r.Unwatched) - maxUnwatched; more > 0 {
+			s.Item("and %d more, which -o json lists", more)
+		}
 	}
 	section(&s, "Problems:", r.Problems, func(p Problem) string { return p.Object + ": " + p.Cause })
 	section(&s, "Fleet-wide, by driver:", r.FleetWide, func(o Outbreak) string {

@@ -10,17 +10,27 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
 )
 
-// ListFleet reads all Nodes and NodeHealths for a command.
-func ListFleet(ctx context.Context, live client.Reader) ([]corev1.Node, []v1alpha1.NodeHealth, error) {
-	var nodes corev1.NodeList
-	var healths v1alpha1.NodeHealthList
-	err := live.List(ctx, &healths)
+// ListFleet reads all Nodes and NodeHealths for a command. It leaves out images
+// and managed fields, which are most of a Node.
+func ListFleet(ctx context.Context, live client.Reader) (nodes []corev1.Node, healths []v1alpha1.NodeHealth, err error) {
+	err = kube.Pages(ctx, live, func(page *v1alpha1.NodeHealthList) {
+		for _, nh := range page.Items {
+			nh.ManagedFields = nil
+			healths = append(healths, nh)
+		}
+	})
 	if err == nil {
-		err = live.List(ctx, &nodes)
+		err = kube.Pages(ctx, live, func(page *corev1.NodeList) {
+			for _, node := range page.Items {
+				node.ManagedFields, node.Status.Images = nil, nil
+				nodes = append(nodes, node)
+			}
+		})
 	}
-	return nodes.Items, healths.Items, WithRemedy(err)
+	return nodes, healths, WithRemedy(err)
 }
 
 // WithRemedy adds to an API error what an operator can do about it.
