@@ -35,7 +35,7 @@ import (
 
 // gcPercent trades CPU for memory. The heap is nearly all cache, which Go's
 // default would let grow to twice its size.
-const gcPercent = 40
+const gcPercent = 30
 
 // Options configure the controller.
 type Options struct {

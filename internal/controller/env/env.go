@@ -48,6 +48,12 @@ var NodeChanged = predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 	return !equality.Semantic.DeepEqual(before, after)
 }}
 
+// AtStart drops the objects that were there at start-up, unless they matter. A
+// queue never gives back the memory that a whole fleet made it take.
+func AtStart(matters func(client.Object) bool) predicate.Predicate {
+	return predicate.Funcs{CreateFunc: func(e event.CreateEvent) bool { return !e.IsInInitialList || matters(e.Object) }}
+}
+
 // Sooner returns the earlier of two waits, where 0 is none.
 func Sooner(a, b time.Duration) time.Duration {
 	if a <= 0 || b > 0 && b < a {

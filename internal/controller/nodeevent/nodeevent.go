@@ -10,6 +10,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 
@@ -38,7 +39,9 @@ type reconciler struct {
 // Setup adds the controller to a manager.
 func Setup(mgr ctrl.Manager, e env.Env) error {
 	return ctrl.NewControllerManagedBy(mgr).Named("node-event").WithOptions(env.Options(1)).
-		For(&v1alpha1.NodeHealth{}).
+		For(&v1alpha1.NodeHealth{}, builder.WithPredicates(env.AtStart(func(o client.Object) bool {
+			return len(health.Active(o.(*v1alpha1.NodeHealth))) > 0
+		}))).
 		Complete(&reconciler{Env: e, posted: map[string]map[string]posted{}})
 }
 

@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/event"
@@ -46,14 +47,15 @@ func Setup(ctx context.Context, mgr ctrl.Manager, e env.Env, resolver *workload.
 		},
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { r.bury(e.Object, q) },
 	}
-	builder := ctrl.NewControllerManagedBy(mgr).Named("verdict").WithOptions(env.Options(8)).
+	b := ctrl.NewControllerManagedBy(mgr).Named("verdict").WithOptions(env.Options(8)).
 		WatchesRawSource(e.Pods.Source(pods)).
 		Watches(&v1alpha1.NodeHealth{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
 			return requests(store.Families(o.(*v1alpha1.NodeHealth))...)
 		})).
+		// At start-up, its pods and their records bring any family that has work left.
 		Watches(&v1alpha1.Verdict{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
 			return requests(FamilyKey(o.(*v1alpha1.Verdict)))
-		}))
+		}), builder.WithPredicates(env.AtStart(func(client.Object) bool { return false })))
 
 	// A field selector cannot say "or", so each reason has a cache of its own.
 	for _, reason := range []string{gpufault.ReasonXid, gpufault.ReasonSXid} {
@@ -72,9 +74,9 @@ func Setup(ctx context.Context, mgr ctrl.Manager, e env.Env, resolver *workload.
 			return err
 		}
 		r.events = append(r.events, byPod)
-		builder = builder.WatchesRawSource(source.Kind(events, &eventsv1.Event{}, handler.TypedEnqueueRequestsFromMapFunc(r.familyOfEvent)))
+		b = b.WatchesRawSource(source.Kind(events, &eventsv1.Event{}, handler.TypedEnqueueRequestsFromMapFunc(r.familyOfEvent)))
 	}
-	return errors.Join(metrics.Registry.Register(verdictsWritten), builder.Complete(r))
+	return errors.Join(metrics.Registry.Register(verdictsWritten), b.Complete(r))
 }
 
 // FamilyKey returns the key of the family that a Verdict is about.
