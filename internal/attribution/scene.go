@@ -33,7 +33,7 @@ func (t *Tracker) Scene(gpus []v1alpha1.GPU, line kernellog.Line, at time.Time, 
 		t.learn(gpus, owner, line)
 		scene.Owner = new(owner.record())
 	} else {
-		scene.Outsider = process.Found
+		scene.Outsider, scene.Newcomer = process.Found, process.Pod != ""
 	}
 
 	var candidates []holding

@@ -26,6 +26,8 @@ type Scene struct {
 	Owner *v1alpha1.FaultPod
 	// Outsider says that the process is known, and belongs to no known pod.
 	Outsider bool
+	// Newcomer says that the outsider is in a pod, which the watch has yet to show.
+	Newcomer bool
 	// Unsure says that some pod holds a device that may be part of this GPU.
 	Unsure bool
 }
@@ -63,7 +65,7 @@ func podsOf(holders []Holder, sameInstance bool) []v1alpha1.FaultPod {
 func (l *Ledger) affected(s Sighting, severity gpufault.Severity, scene Scene) []v1alpha1.FaultPod {
 	contained := s.Line.Kind == gpufault.Xid && s.Line.Code == XidContained
 	switch raiser := scene.raiser(); {
-	case severity == gpufault.SeverityUser && raiser == nil:
+	case severity == gpufault.SeverityUser && raiser == nil, contained && scene.Newcomer:
 		return nil
 	case severity == gpufault.SeverityUser || contained && scene.Owner != nil:
 		return []v1alpha1.FaultPod{*raiser}

@@ -13,12 +13,12 @@ import (
 	"github.com/gpuwarden/gpuwarden/test/sim"
 )
 
-// stall holds back the watches of one resource, for good, once from says so.
-func stall(s *scenario.Scenario, resource string, from func() bool) func(context.Context, target) {
+// stall holds back the watches of one resource, from when from says so until a context ends.
+func stall(until context.Context, resource string, from func() bool) func(context.Context, target) {
 	return func(ctx context.Context, to target) {
 		if to.resource == resource && from() {
 			select {
-			case <-s.Ctx().Done():
+			case <-until.Done():
 			case <-ctx.Done():
 			}
 		}
@@ -31,7 +31,7 @@ func intercept(s *scenario.Scenario, node *sim.Node, resource string, answer boo
 	var met atomic.Bool
 	proceed, landed := make(chan struct{}), make(chan struct{})
 	controllerProxy.meddle(meddler{
-		watch: stall(s, resource, met.Load),
+		watch: stall(s.Ctx(), resource, met.Load),
 		write: func(_ context.Context, to target, send func() int) bool {
 			if to.resource != "nodes" || to.name != node.Name || to.subresource != "" || met.Swap(true) {
 				send()
@@ -65,13 +65,33 @@ func TestFaultBeforeTheAgentHearsOfARelease(t *testing.T) {
 	s := scenario.New(t)
 	node, p := proxiedNode(s, "a", sim.NodeOptions{GPUs: 2})
 	lose(s, node)
-	p.meddle(meddler{watch: stall(s, "nodehealths", func() bool { return true })})
+	p.meddle(meddler{watch: stall(s.Ctx(), "nodehealths", func() bool { return true })})
 	s.Run("release", node.Name)
 	s.AwaitTaints(node.Name)
 
 	// The agent takes the first for a repeat, and learns better as it stores the second.
 	node.Log(node.GPUs[0].Xid(79, 0), node.GPUs[1].Xid(92, 0))
 	s.AwaitHolds(node.Name, v1alpha1.HoldActive)
+}
+
+func TestPodUnknownToTheAgentShiftsNoBlame(t *testing.T) {
+	s := scenario.New(t)
+	node, p := proxiedNode(s, "a", sim.NodeOptions{GPUs: 1})
+	earlier := s.RunPod("earlier")
+	earlier.Task.Xid(92)
+	s.AwaitEvents(earlier, 1)
+	s.Exit(1, earlier)
+	scenario.Until(s, scenario.HealthObject(node.Name), "it has the pod's end", func(nh *v1alpha1.NodeHealth) bool {
+		return len(nh.Status.Faults) == 1 && len(nh.Status.Faults[0].Pods) == 1 && nh.Status.Faults[0].Pods[0].Ended != nil
+	})
+	stalled, resume := context.WithCancel(s.Ctx())
+	defer resume()
+	p.meddle(meddler{watch: stall(stalled, "pods", func() bool { return true })})
+	later := s.RunPod("later")
+	later.Task.Xid(94)
+	scenario.Equal(s, "the pods blamed", nil, s.AwaitFaults(node.Name, "92", "94").Status.Faults[1].Pods)
+	resume()
+	s.AwaitMark(v1alpha1.PodHardwareFault, later)
 }
 
 func TestStaleCacheBringsNoHoldBack(t *testing.T) {
