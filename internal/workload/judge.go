@@ -142,9 +142,15 @@ func FaultOf(spec *v1alpha1.VerdictSpec) gpufault.Fault {
 // CoveredBy reports whether a Verdict is about the same failure. Its name cannot
 // tell: which pod failed first is forgotten as pods are deleted.
 func (f Finding) CoveredBy(v *v1alpha1.VerdictSpec) bool {
-	if f.Observation != nil && f.Observation.First.After(v.FailedAt.Add(gpufault.Lag)) {
-		// A Verdict's own fault can seem that late, on a node whose clock is ahead of its peers'.
-		return v.Pod.UID == f.Culprit.Pod.UID && v.Fault.FirstSeen.Time.Equal(micro(f.Observation.First).Time)
+	if o := f.Observation; o != nil {
+		late := func(failed metav1.Time) bool { return o.First.After(failed.Add(gpufault.Lag)) }
+		// On a node whose clock is ahead, a fault seems to follow the failure of the peers that it killed.
+		if v.Pod.UID == f.Culprit.Pod.UID && v.Fault.FirstSeen.Time.Equal(micro(o.First).Time) && (late(v.FailedAt) || late(f.Spec.FailedAt)) {
+			return true
+		}
+		if late(v.FailedAt) {
+			return false
+		}
 	}
 	if f.Spec.Workload.UID != v.Workload.UID || f.Spec.Attempt != v.Attempt {
 		// With its owners gone, a pod can no longer be placed as it was.

@@ -1,7 +1,6 @@
 package chaos
 
 import (
-	"slices"
 	"testing"
 	"time"
 
@@ -44,7 +43,7 @@ func TestClockSkew(t *testing.T) {
 			s.AwaitMark(v1alpha1.PodHardwareFault, pod)
 			s.Exit(1, pod)
 			s.AwaitVerdicts(1, func(v v1alpha1.VerdictSpec) bool {
-				return v.Confirmed && v.Fault.Code == 48 && v.Result.Kind == "SYSTEM" && v.Retry == v1alpha1.RetrySpent
+				return v.Confirmed && v.Fault.Code == 48 && v.Result.Kind == "SYSTEM"
 			})
 			s.AwaitTaints(node.Name, scenario.GPUTaint)
 
@@ -75,23 +74,39 @@ func unwatchedBoots(nh *v1alpha1.NodeHealth) (gaps []v1alpha1.Gap) {
 
 // Pods' ends are put in order by their own nodes' clocks.
 func TestGangWhoseClocksDiffer(t *testing.T) {
-	for _, skew := range []time.Duration{10 * time.Minute, -10 * time.Minute} {
-		t.Run(skew.String(), func(t *testing.T) {
+	for name, tc := range map[string]struct {
+		skew      time.Duration
+		peerFirst bool
+	}{
+		"the culprit is ahead, and fails first": {10 * time.Minute, false},
+		"the culprit is ahead, and fails last":  {10 * time.Minute, true},
+		"the culprit is behind":                 {-10 * time.Minute, false},
+	} {
+		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := scenario.New(t)
-			faulty, _ := proxiedNode(s, "a", sim.NodeOptions{GPUs: 1, Skew: skew})
+			faulty, _ := proxiedNode(s, "a", sim.NodeOptions{GPUs: 1, Skew: tc.skew})
 			s.Nodes(sim.NodeOptions{GPUs: 1, NoAgent: true}, "b")
 			pod := s.NewPod("train")
 			pod.Labels = map[string]string{workloadLabel: pod.Name}
-			job := gangOf(pod, 2)
-			s.Must(s.Client.Create(s.Ctx(), job))
+			s.Must(s.Client.Create(s.Ctx(), gangOf(pod, 2)))
 			pods := s.AwaitRunning(2, pod.Labels)
-			culprit := pods[slices.IndexFunc(pods, func(p scenario.Pod) bool { return p.Spec.NodeName == faulty.Name })]
+			culprit, peer := pods[0], pods[1]
+			if peer.Spec.NodeName == faulty.Name {
+				culprit, peer = peer, culprit
+			}
 			culprit.Task.Xid(94)
 			s.AwaitMark(v1alpha1.PodHardwareFault, culprit)
-			s.Exit(1, pods...)
+			s.AwaitEvents(culprit, 1)
+			first, last := culprit, peer
+			if tc.peerFirst {
+				first, last = peer, culprit
+			}
+			s.Exit(1, first)
+			s.AwaitVerdicts(1, nil)
+			s.Exit(1, last)
 			s.AwaitVerdicts(1, func(v v1alpha1.VerdictSpec) bool {
-				return v.Confirmed && v.Pod.UID == culprit.UID && v.PeerCount == 1 && v.Result.Kind == "SYSTEM"
+				return v.Confirmed && v.Pod.UID == culprit.UID && v.PeerCount == 1 && v.Result.Kind == "SYSTEM" && v.Retry == v1alpha1.RetrySpent
 			})
 		})
 	}
