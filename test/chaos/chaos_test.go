@@ -44,6 +44,9 @@ type run struct {
 	// dice chooses the steps. The proxies roll their own, in the order of requests.
 	dice  *rand.Rand
 	names int
+	// reconnecting says that the agents' watches may be down. One that is killed
+	// before it hears of a pod cannot tie that pod to its fault.
+	reconnecting bool
 	// spent are the Certifications that no longer say anything, oldest first.
 	spent []client.Object
 
@@ -149,6 +152,7 @@ func (r *run) settle() {
 	r.converge()
 	r.model.with(r.model.forget)
 	r.note("settled")
+	r.reconnecting = false
 	for _, h := range r.hosts {
 		h.pinned = false
 		r.removeWorkload(h)

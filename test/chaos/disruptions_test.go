@@ -176,6 +176,7 @@ func (r *run) killEtcd() {
 func (r *run) killAPIServer() {
 	r.Kill("kube-apiserver")
 	r.count(apiServerKilled)
+	r.reconnecting = true
 	// Until it is ready, a new API server refuses requests that it should allow.
 	defer controllerProxy.outage()()
 	for _, h := range r.hosts {

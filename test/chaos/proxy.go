@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -56,7 +57,7 @@ func targetOf(path string) target {
 	if len(parts) > skip+2 && parts[skip] == "namespaces" {
 		skip += 2
 	}
-	tail := append(parts[min(skip, len(parts)):], "", "", "")
+	tail := slices.Concat(parts[min(skip, len(parts)):], []string{"", "", ""})
 	return target{resource: tail[0], name: tail[1], subresource: tail[2], path: strings.TrimSuffix(path, "/"+tail[2])}
 }
 

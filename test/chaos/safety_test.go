@@ -33,7 +33,8 @@ func edited(node *corev1.Node, edit func(*corev1.Node)) *corev1.Node {
 	return node
 }
 
-func healthVersion(name string, next, count int64) *v1alpha1.NodeHealth {
+func healthVersion(next, count int64) *v1alpha1.NodeHealth {
+	const name = "a"
 	return &v1alpha1.NodeHealth{
 		ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: v1alpha1.NodeHealthSpec{Machine: v1alpha1.Machine{SystemUUID: name}},
 		Status: v1alpha1.NodeHealthStatus{
@@ -66,7 +67,7 @@ func TestModelCatchesEachBrokenPromise(t *testing.T) {
 	}{
 		"a hold, a release, a count and a Verdict that are due": {versions{
 			nodeVersion("a", "e"), nodeVersion("cured", "e"), nodeVersion("cured"), nodeVersion("b", "e"),
-			healthVersion("a", 1, 1), healthVersion("a", 2, 2), verdictVersion("1", "job", "pod", "SYSTEM"), verdictVersion("1", "job", "pod", "SYSTEM"),
+			healthVersion(1, 1), healthVersion(2, 2), verdictVersion("1", "job", "pod", "SYSTEM"), verdictVersion("1", "job", "pod", "SYSTEM"),
 		}, nil},
 		"a healthy node is held":      {versions{nodeVersion("healthy", "e")}, []string{wrongHold}},
 		"a hold comes back":           {versions{nodeVersion("cured", "e"), nodeVersion("cured"), nodeVersion("cured", "e")}, []string{wrongHold}},
@@ -77,8 +78,8 @@ func TestModelCatchesEachBrokenPromise(t *testing.T) {
 		"a taint has no hold":         {versions{edited(nodeVersion("a", "e"), func(n *corev1.Node) { n.Annotations = nil })}, []string{wrongHold}},
 		"a lifted taint is put back":  {versions{edited(nodeVersion("a", "e"), func(n *corev1.Node) { n.Annotations[liftedAnnotation] = "e" })}, []string{wrongHold}},
 		"another's cordon is gone":    {versions{edited(nodeVersion("a"), func(n *corev1.Node) { n.Annotations[theirsAnnotation] = "cordon" })}, []string{theirsMoved}},
-		"the cursor passes a record":  {versions{healthVersion("a", 2, 1)}, []string{faultLost}},
-		"a record is counted again":   {versions{healthVersion("a", 2, 3)}, []string{faultDoubled}},
+		"the cursor passes a record":  {versions{healthVersion(2, 1)}, []string{faultLost}},
+		"a record is counted again":   {versions{healthVersion(2, 3)}, []string{faultDoubled}},
 		"an attempt has two Verdicts": {versions{verdictVersion("1", "job", "pod", "SYSTEM"), verdictVersion("2", "job", "pod", "SYSTEM")}, []string{wrongVerdict}},
 		"the user is blamed":          {versions{verdictVersion("1", "job", "pod", "USER")}, []string{wrongVerdict}},
 		"a peer is named":             {versions{verdictVersion("1", "job", "peer", "SYSTEM")}, []string{wrongVerdict}},
@@ -116,8 +117,8 @@ func TestModelWaitsForAllThatIsDue(t *testing.T) {
 		lacking string
 		next    client.Object
 	}{
-		{"its machine is not known", healthVersion("a", 0, 0)},
-		{"has stored 0 of 1 records", healthVersion("a", 1, 1)},
+		{"its machine is not known", healthVersion(0, 0)},
+		{"has stored 0 of 1 records", healthVersion(1, 1)},
 		{`the hold for 79 is ""`, edited(nodeVersion("a", "e"), func(n *corev1.Node) {
 			n.Spec.Taints, n.Annotations[v1alpha1.HoldsAnnotation] = nil, strings.Replace(n.Annotations[v1alpha1.HoldsAnnotation], "Held", "Deferred", 1)
 		})},

@@ -26,7 +26,7 @@ type workload struct {
 }
 
 func (r *run) startWorkload(h *host) bool {
-	if h.workload != nil {
+	if h.workload != nil || r.reconnecting {
 		return false
 	}
 	pod := r.NewPod(r.name("train"))
