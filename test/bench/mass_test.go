@@ -12,6 +12,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
@@ -65,6 +66,7 @@ func massFault(b *testing.B, hosts int) {
 	for _, recorded := range recordings {
 		bare = append(bare, r.replay(agents, recorded))
 	}
+	b.Logf("gpuwarden took %v, and the replay %v", product, bare)
 	compare(b, "last-taint", 50, product, bare, 2)
 }
 
@@ -101,15 +103,10 @@ func (r *rig) record(round int) (recorded []recording) {
 // replay makes each host's six writes under the same identities, with nothing to read or decide.
 func (r *rig) replay(agents []client.Client, recorded []recording) time.Duration {
 	clean := make([]*corev1.Node, len(recorded))
-	for i, rec := range recorded {
-		scenario.Edit(r.Scenario, rec.node, func(n *corev1.Node) { n.Spec.Taints = nil; delete(n.Annotations, v1alpha1.HoldsAnnotation) })
-		cleared, err := kube.PatchNodeConditions(r.Ctx(), r.Client, rec.node, nil, []string{v1alpha1.CheckXid})
-		r.Must(errors.Join(err, r.Client.Delete(r.Ctx(), &rec.podEvent), kube.PatchPodStatus(r.Ctx(), r.Client, rec.pod, corev1.PodStatus{
-			Conditions: []corev1.PodCondition{{Type: v1alpha1.PodHardwareFault, Status: corev1.ConditionFalse}},
-		})))
-		clean[i], rec.health.ResourceVersion = cleared, scenario.Now(r.Scenario, rec.health).ResourceVersion
-		rec.health.ManagedFields = nil
-	}
+	each(r.Scenario, 0, len(recorded), 4, func(ctx context.Context, i int) (err error) {
+		clean[i], err = r.undo(ctx, recorded[i])
+		return err
+	})
 	ctx := r.Ctx()
 	var writes errgroup.Group
 	places := make(chan struct{}, replayWidth)
@@ -132,6 +129,21 @@ func (r *rig) replay(agents []client.Client, recorded []recording) time.Duration
 	})
 	r.Must(writes.Wait())
 	return took
+}
+
+// undo makes each of a recording's writes a change again, and returns the Node.
+func (r *rig) undo(ctx context.Context, rec recording) (*corev1.Node, error) {
+	current := scenario.HealthObject(rec.node.Name)
+	if err := errors.Join(
+		r.Client.Get(ctx, client.ObjectKeyFromObject(current), current), r.Client.Delete(ctx, &rec.podEvent),
+		r.Client.Patch(ctx, scenario.NodeObject(rec.node.Name), client.RawPatch(types.MergePatchType,
+			fmt.Appendf(nil, `{"metadata":{"annotations":{%q:null}},"spec":{"taints":null}}`, v1alpha1.HoldsAnnotation))),
+		kube.PatchPodStatus(ctx, r.Client, rec.pod, corev1.PodStatus{Conditions: []corev1.PodCondition{{Type: v1alpha1.PodHardwareFault, Status: corev1.ConditionFalse}}}),
+	); err != nil {
+		return nil, err
+	}
+	rec.health.ResourceVersion, rec.health.ManagedFields = current.ResourceVersion, nil
+	return kube.PatchNodeConditions(ctx, r.Client, rec.node, nil, []string{v1alpha1.CheckXid})
 }
 
 func (r *rig) replayHold(ctx context.Context, clean *corev1.Node, rec recording) error {

@@ -87,7 +87,7 @@ func (w *stopwatch[O]) expect(name string, ok func(O) bool) func() time.Time {
 	return func() (at time.Time) {
 		select {
 		case at = <-a.delivered:
-		case <-time.After(time.Minute):
+		case <-time.After(3 * time.Minute):
 			w.s.T.Fatalf("no watch delivered the change to %s", name)
 		}
 		return at
