@@ -8,6 +8,7 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 
+	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
 	"github.com/gpuwarden/gpuwarden/gpufault"
 	"github.com/gpuwarden/gpuwarden/podfailure"
 )
@@ -20,6 +21,12 @@ func fails(name string, offset time.Duration, options ...option) *corev1.Pod {
 
 func born(offset time.Duration) option {
 	return func(p *corev1.Pod) { p.CreationTimestamp = at(offset) }
+}
+
+func markedAsPeer(offset time.Duration) option {
+	return func(p *corev1.Pod) {
+		p.Status.Conditions = append(p.Status.Conditions, corev1.PodCondition{Type: v1alpha1.PodPeerFault, Status: corev1.ConditionTrue, LastTransitionTime: at(offset)})
+	}
 }
 
 func xid(code int, offset time.Duration) gpufault.Observation {
@@ -64,7 +71,10 @@ func TestAttempts(t *testing.T) {
 		"an exit outranks a kill":     {pods{child(killed("a", "Error", 0)), child(fails("b", 0))}, nil, want{{0, "USER Error", "b", "a", 0}}},
 		"peers that time out are one": {pods{child(fails("a", 0), xid(79, 0)), child(fails("b", 10*minute)), child(fails("c", 30*minute))}, nil, want{{0, lost, "a", "b c", 79}}},
 		"a peer can fail first":       {pods{child(fails("a", 0)), child(fails("b", minute), xid(79, -second))}, nil, want{{0, lost, "b", "a", 79}}},
-		"the culprit can hang":        {pods{child(fails("a", 0)), child(runs("b"), xid(79, -10*minute))}, nil, want{{0, lost, "b", "a", 79}}},
+		"or seem to, by a slow clock, once it is marked": {
+			pods{child(fails("a", -15*minute, markedAsPeer(0))), child(fails("b", second), xid(79, 0))}, nil, want{{0, lost, "b", "a", 79}},
+		},
+		"the culprit can hang": {pods{child(fails("a", 0)), child(runs("b"), xid(79, -10*minute))}, nil, want{{0, lost, "b", "a", 79}}},
 		"the oldest hardware fault decides": {
 			pods{child(fails("a", 0), xid(31, -minute), xid(48, -second)), child(fails("b", 0), xid(79, -2*second))}, nil, want{{0, lost, "b", "a", 79}},
 		},

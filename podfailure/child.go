@@ -38,7 +38,7 @@ func inFailureOrder(children []Child) []*child {
 			p.base, p.failed, p.deleted = NotFound(c.Pod.Namespace, c.Pod.Name, errors.New("the pod was deleted")), true, true
 		}
 		if p.failed {
-			p.at = Anchor(c.Pod, c.Seen)
+			p.at = notBeforeMark(c.Pod, Anchor(c.Pod, c.Seen))
 		}
 		if asked, ok := deletionAsked(c.Pod); ok && p.failed && (finishedAt(c.Pod).IsZero() || asked.Before(p.at)) {
 			p.deleted, p.at = true, asked
@@ -49,6 +49,17 @@ func inFailureOrder(children []Child) []*child {
 		return cmp.Or(a.at.Compare(b.at), cmp.Compare(a.tieBreak(), b.tieBreak()), cmp.Compare(a.Pod.Name, b.Pod.Name))
 	})
 	return pods
+}
+
+// notBeforeMark corrects a failure that a slow clock dated before its own cause.
+// A peer is marked only while it runs or has just ended.
+func notBeforeMark(pod *corev1.Pod, at time.Time) time.Time {
+	for _, c := range pod.Status.Conditions {
+		if c.Type == "GPUPeerFault" && c.Status == corev1.ConditionTrue && c.LastTransitionTime.Sub(at) > time.Minute {
+			return c.LastTransitionTime.Time
+		}
+	}
+	return at
 }
 
 // tieBreak orders pods that failed in the same second: one that chose its own

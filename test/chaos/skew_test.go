@@ -75,18 +75,19 @@ func unwatchedBoots(nh *v1alpha1.NodeHealth) (gaps []v1alpha1.Gap) {
 // Pods' ends are put in order by their own nodes' clocks.
 func TestGangWhoseClocksDiffer(t *testing.T) {
 	for name, tc := range map[string]struct {
-		skew      time.Duration
-		peerFirst bool
+		skew, peerSkew time.Duration
+		peerFirst      bool
 	}{
-		"the culprit is ahead, and fails first": {10 * time.Minute, false},
-		"the culprit is ahead, and fails last":  {10 * time.Minute, true},
-		"the culprit is behind":                 {-10 * time.Minute, false},
+		"the culprit is ahead, and fails first": {10 * time.Minute, 0, false},
+		"the culprit is ahead, and fails last":  {10 * time.Minute, 0, true},
+		"the culprit is behind":                 {-10 * time.Minute, 0, false},
+		"the peer is behind":                    {0, -10 * time.Minute, true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			s := scenario.New(t)
 			faulty, _ := proxiedNode(s, "a", sim.NodeOptions{GPUs: 1, Skew: tc.skew})
-			s.Nodes(sim.NodeOptions{GPUs: 1, NoAgent: true}, "b")
+			s.Nodes(sim.NodeOptions{GPUs: 1, NoAgent: true, Skew: tc.peerSkew}, "b")
 			pod := s.NewPod("train")
 			pod.Labels = map[string]string{workloadLabel: pod.Name}
 			s.Must(s.Client.Create(s.Ctx(), gangOf(pod, 2)))
@@ -98,6 +99,7 @@ func TestGangWhoseClocksDiffer(t *testing.T) {
 			culprit.Task.Xid(94)
 			s.AwaitMark(v1alpha1.PodHardwareFault, culprit)
 			s.AwaitEvents(culprit, 1)
+			s.AwaitMark(v1alpha1.PodPeerFault, peer)
 			first, last := culprit, peer
 			if tc.peerFirst {
 				first, last = peer, culprit
@@ -108,6 +110,9 @@ func TestGangWhoseClocksDiffer(t *testing.T) {
 			s.AwaitVerdicts(1, func(v v1alpha1.VerdictSpec) bool {
 				return v.Confirmed && v.Pod.UID == culprit.UID && v.PeerCount == 1 && v.Result.Kind == "SYSTEM" && v.Retry == v1alpha1.RetrySpent
 			})
+			for _, attempt := range s.Why("job/train") {
+				scenario.Equal(s, "blame", "SYSTEM", string(attempt.Kind))
+			}
 		})
 	}
 }
