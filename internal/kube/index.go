@@ -41,3 +41,9 @@ func (x *Index[T]) Find(key string) []T {
 	}
 	return found
 }
+
+// AnyIn reports whether a namespace has any object.
+func (x *Index[T]) AnyIn(namespace string) bool {
+	objects, _ := x.Informer.GetIndexer().ByIndex(toolscache.NamespaceIndex, namespace) // every cache has that index
+	return len(objects) > 0
+}

@@ -15,6 +15,7 @@ import (
 	"github.com/gpuwarden/gpuwarden/gpufault"
 	"github.com/gpuwarden/gpuwarden/internal/controller/podcache"
 	"github.com/gpuwarden/gpuwarden/internal/health"
+	"github.com/gpuwarden/gpuwarden/internal/kube"
 	"github.com/gpuwarden/gpuwarden/internal/store"
 	"github.com/gpuwarden/gpuwarden/internal/workload"
 	"github.com/gpuwarden/gpuwarden/podfailure"
@@ -47,9 +48,14 @@ func (r *reconciler) gather(ctx context.Context, name client.ObjectKey, now time
 		return f, fmt.Errorf("listing Verdicts: %w", err)
 	}
 	f.verdicts = verdicts.Items
+	recorded := len(f.nodes)+len(f.verdicts) > 0
+	// Most changes to pods end here, however large their job is.
+	if !recorded && !slices.ContainsFunc(r.events, func(index *kube.Index[*eventsv1.Event]) bool { return index.AnyIn(name.Namespace) }) {
+		return f, nil
+	}
 	live, graves := r.Pods.Family(f.key), r.gone.family(f.key)
 	reported := func(pod *podcache.Pod) bool { return len(r.eventsOf(pod.Namespace, pod.UID)) > 0 }
-	if len(f.nodes)+len(f.verdicts) == 0 && !slices.ContainsFunc(live, reported) && !slices.ContainsFunc(graves, func(g grave) bool { return reported(g.pod) }) {
+	if !recorded && !slices.ContainsFunc(live, reported) && !slices.ContainsFunc(graves, func(g grave) bool { return reported(g.pod) }) {
 		return f, nil
 	}
 
