@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io/fs"
+	"maps"
 	"path/filepath"
 	"reflect"
 	"regexp"
@@ -72,7 +73,7 @@ func jsonOutput(*testing.T) surface {
 }
 
 // addFields adds a type as it is encoded under a struct tag, with the defaults
-// in initial if that is set. Those inside lists are left out.
+// in initial if that is set.
 func (s surface) addFields(name, tag string, t reflect.Type, initial reflect.Value) {
 	pointer := reflect.PointerTo(t)
 	custom := pointer.Implements(reflect.TypeFor[encoding.TextUnmarshaler]()) || pointer.Implements(reflect.TypeFor[json.Marshaler]())
@@ -80,11 +81,17 @@ func (s surface) addFields(name, tag string, t reflect.Type, initial reflect.Val
 	case custom:
 		s[name] = "text"
 	case kind == reflect.Pointer:
-		s.addFields(name, tag, t.Elem(), reflect.Value{})
+		s.addFields(name, tag, t.Elem(), reflect.Indirect(initial))
 		return
 	case kind == reflect.Slice || kind == reflect.Map:
 		s[name] = kind.String()
 		s.addFields(name+"[]", tag, t.Elem(), reflect.Value{})
+		for i := 0; kind == reflect.Slice && initial.IsValid() && i < initial.Len(); i++ {
+			item := surface{}
+			item.addFields(fmt.Sprintf("%s[%d]", name, i), tag, t.Elem(), initial.Index(i))
+			maps.DeleteFunc(item, func(key, _ string) bool { return !strings.HasSuffix(key, " default") })
+			maps.Copy(s, item)
+		}
 		return
 	case kind == reflect.Struct:
 		s[name] = "object"

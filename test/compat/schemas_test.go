@@ -43,7 +43,20 @@ func chartValues(t *testing.T) surface {
 	must(t, json.Unmarshal(read(t, cluster.Root("charts", "gpuwarden", "values.schema.json")), &schema))
 	s := surface{}
 	s.addSchema("values", schema, schema["definitions"].(object))
+	var defaults object
+	must(t, yaml.Unmarshal(read(t, cluster.Root("charts", "gpuwarden", "values.yaml")), &defaults))
+	s.addDefaults("values", defaults)
 	return s
+}
+
+func (s surface) addDefaults(name string, values object) {
+	for key, value := range values {
+		if nested, ok := value.(object); ok {
+			s.addDefaults(name+"."+key, nested)
+		} else {
+			s[name+"."+key+" default"] = fmt.Sprintf("%#v", value)
+		}
+	}
 }
 
 // addSchema takes every keyword that it does not know for a demand.
