@@ -74,7 +74,7 @@ func (r *rig) bareNodePatch(node string) time.Duration {
 	return took
 }
 
-// faultCost is what the controller spends on one fault and its release.
+// faultCost is what the controller spends on one fault, Certification or failed pod.
 type faultCost struct{ cpu, allocated, requests float64 }
 
 // spent returns the controller's totals: CPU in milliseconds, allocations in KiB.
@@ -83,6 +83,16 @@ func (r *rig) spent() faultCost {
 	return faultCost{
 		page.total("process_cpu_seconds_total") * 1000, page.total("go_memstats_alloc_bytes_total") / 1024, page.requests("GET", "POST", "PATCH", "DELETE"),
 	}
+}
+
+// costSince reports and returns the cost of each of n operations.
+func (r *rig) costSince(b *testing.B, before faultCost, n int) faultCost {
+	after, count := r.spent(), float64(n)
+	each := faultCost{(after.cpu - before.cpu) / count, (after.allocated - before.allocated) / count, (after.requests - before.requests) / count}
+	report(b, each.cpu, "controller-cpu-ms/each")
+	report(b, each.allocated, "controller-KiB/each")
+	report(b, each.requests, "controller-requests/each")
+	return each
 }
 
 func (r *rig) timeFaults(b *testing.B) faultCost {
@@ -109,16 +119,12 @@ func (r *rig) timeFaults(b *testing.B) faultCost {
 	}
 	compare(b, "taint", 50, taints, bareNodes, 5)
 	report(b, taints.percentile(99), "taint-p99-ms")
-	after, n := r.spent(), float64(len(marks))
-	each := faultCost{(after.cpu - before.cpu) / n, (after.allocated - before.allocated) / n, (after.requests - before.requests) / n}
-	report(b, each.cpu, "controller-cpu-ms/fault")
-	report(b, each.allocated, "controller-KiB/fault")
-	report(b, each.requests, "controller-requests/fault")
-	return each
+	return r.costSince(b, before, len(marks))
 }
 
-func (r *rig) timeCertifications(b *testing.B) {
+func (r *rig) timeCertifications(b *testing.B) faultCost {
 	var taints, bareNodes samples
+	before := r.spent()
 	for i, h := range slices.Concat(r.hosts, r.hosts) {
 		bareNodes = append(bareNodes, r.bareNodePatch(h.Name))
 		// With its result in place, only the write that finishes it is left to time.
@@ -130,6 +136,20 @@ func (r *rig) timeCertifications(b *testing.B) {
 		r.nodes.time(h.Name, func(n *corev1.Node) bool { return untainted(n) && nvcre.Written(n) == [3]string{} }, func() { r.Must(r.Client.Delete(r.Ctx(), cert)) })
 	}
 	compare(b, "taint", 50, taints, bareNodes, 10)
+	return r.costSince(b, before, len(taints))
+}
+
+// timeVerdicts fails pods that have a fault. No bare write compares, so only the growth has a target.
+func (r *rig) timeVerdicts(b *testing.B) faultCost {
+	before, count := r.spent(), 0
+	for _, h := range r.hosts {
+		pod := h.pods[0]
+		r.pods.time(pod.Name, func(p *corev1.Pod) bool { return kube.TrueCondition(p, v1alpha1.PodUserFault) != nil }, func() { pod.Task.Xid(31) })
+		r.Exit(1, pod)
+		count++
+		r.AwaitVerdicts(count, nil)
+	}
+	return r.costSince(b, before, count)
 }
 
 func compare(b *testing.B, what string, p int, product, bare samples, target float64) {

@@ -59,8 +59,8 @@ var missed []string
 
 // atMost prints a figure, and notes if it is over its target.
 func atMost(b *testing.B, value, target float64, unit string) {
-	if report(b, value, unit); value > target {
-		missed = append(missed, fmt.Sprintf("%s: %.2f %s is over the target of %g", b.Name(), value, unit, target))
+	if report(b, value, unit); !(value >= 0 && value <= target) {
+		missed = append(missed, fmt.Sprintf("%s: %.2f %s is not within 0 to %g", b.Name(), value, unit, target))
 	}
 }
 

@@ -15,8 +15,8 @@ import (
 
 // cost is what the controller spends on one size of fleet.
 type cost struct {
-	start usage
-	fault faultCost
+	start                         usage
+	fault, certification, verdict faultCost
 }
 
 // BenchmarkFleet measures an empty fleet, a small one, and one ten times as large.
@@ -42,7 +42,8 @@ func BenchmarkFleet(b *testing.B) {
 			})
 			b.Run("idle", func(b *testing.B) { idle(b, controller, nodes) })
 			b.Run("fault", func(b *testing.B) { costs[i].fault = newRig(b, *latencyHosts, gpusPerNode).timeFaults(b) })
-			b.Run("certification", func(b *testing.B) { newRig(b, *latencyHosts, 0).timeCertifications(b) })
+			b.Run("certification", func(b *testing.B) { costs[i].certification = newRig(b, *latencyHosts, 0).timeCertifications(b) })
+			b.Run("verdict", func(b *testing.B) { costs[i].verdict = newRig(b, *latencyHosts, 1).timeVerdicts(b) })
 			b.Run("memory", func(b *testing.B) {
 				used := usageOf(s, controller)
 				report(b, used.private, "private-MiB")
@@ -57,6 +58,9 @@ func BenchmarkFleet(b *testing.B) {
 		atMost(b, (large.start.cpu-empty.cpu)/(small.start.cpu-empty.cpu), 12.5, "start-cpu-ratio")
 		atMost(b, large.fault.requests/small.fault.requests, 1.25, "fault-requests-ratio")
 		atMost(b, large.fault.allocated/small.fault.allocated, 1.25, "fault-allocated-ratio")
+		atMost(b, large.verdict.allocated/small.verdict.allocated, 1.25, "verdict-allocated-ratio")
+		// Each result is folded with all the others, of which there are ten times as many.
+		atMost(b, large.certification.allocated/small.certification.allocated, 12.5, "certification-allocated-ratio")
 		// This one also follows how busy the API server keeps the other core.
 		report(b, large.fault.cpu/small.fault.cpu, "fault-cpu-ratio")
 	})

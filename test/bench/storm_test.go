@@ -70,22 +70,28 @@ func storm(b *testing.B, code int) {
 		}
 	}()
 	private := before.private
+	var heldAfter time.Duration
+	others := int64(newCodes)
 	for second := 1; second < int(stormTime.Seconds()); second++ {
 		time.Sleep(time.Until(start.Add(time.Duration(second) * time.Second)))
 		if private = max(private, usageOf(s, stormy.agent).private); second%10 == 0 {
 			inStorm = append(inStorm, timeNewCode(stormy, len(inStorm)))
 		}
+		if second == 45 && code != xidReset {
+			heldAfter = r.nodes.time(stormy.Name, tainted, func() { stormy.pods[gpusPerNode-1].Task.Xid(79) })
+			others++
+		}
 	}
 	<-done
 	s.Await(func() error {
 		read := scrape(s, stormy.agent).total("gpuwarden_agent_fault_lines_total")
-		return scenario.Unless(read == stormLines+newCodes, "the agent has read %g lines", read)
+		return scenario.Unless(read == float64(stormLines+others), "the agent has read %g lines", read)
 	})
 	atMost(b, time.Since(start).Seconds(), 60, "s")
 	after := usageOf(s, stormy.agent)
 	// The last repeats are written with the next flush.
 	scenario.Until(s, scenario.HealthObject(stormy.Name), "it has counted every line", func(nh *v1alpha1.NodeHealth) bool {
-		return nh.Status.Cursor.Next == stormLines+newCodes
+		return nh.Status.Cursor.Next == stormLines+others
 	})
 
 	atMost(b, writes()-writesBefore, 100, "writes")
@@ -94,6 +100,10 @@ func storm(b *testing.B, code int) {
 	atMost(b, max(private, after.private), 20, "private-MiB")
 	atMost(b, after.peak, 64, "peak-MiB")
 	report(b, (after.cpu-before.cpu)*1e6/stormLines, "cpu-µs/line")
-	report(b, inStorm.percentile(100), "new-code-max-ms")
+	// Repeats wait up to 30 s for their flush, and no new code may wait with them.
+	atMost(b, inStorm.percentile(100), 1000, "new-code-max-ms")
+	if code != xidReset {
+		atMost(b, heldAfter.Seconds()*1000, 1000, "new-code-taint-ms")
+	}
 	compare(b, "new-code", 50, inStorm, inCalm, 3)
 }
