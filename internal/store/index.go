@@ -3,6 +3,7 @@ package store
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -16,9 +17,19 @@ import (
 const ByFamily = "family"
 
 // Families returns the families of the pods that a node's faults were tied to.
-func Families(nh *v1alpha1.NodeHealth) []string {
+func Families(nh *v1alpha1.NodeHealth) []string { return ChangedFamilies(&v1alpha1.NodeHealth{}, nh) }
+
+// ChangedFamilies is [Families] for the faults that are not as they were before.
+func ChangedFamilies(before, nh *v1alpha1.NodeHealth) []string {
+	was := map[string]*v1alpha1.Fault{}
+	for f := range health.AllFaults(&before.Status) {
+		was[f.Episode] = f
+	}
 	var keys []string
 	for f := range health.AllFaults(&nh.Status) {
+		if reflect.DeepEqual(f, was[f.Episode]) {
+			continue
+		}
 		for i := range f.Pods {
 			keys = append(keys, health.FamilyKey(health.PodOf(nh.Name, &f.Pods[i])))
 		}

@@ -95,8 +95,7 @@ func (f *family) addRecords(pods map[types.UID]*workload.Pod, now time.Time) {
 		for fault := range health.AllFaults(&f.nodes[i].Status) {
 			for j := range fault.Pods {
 				record := &fault.Pods[j]
-				recalled := health.PodOf(node, record)
-				if fault.Kernel == nil || health.FamilyKey(recalled) != f.key || now.Sub(record.LastSeen.Time) > health.EvidenceWindow {
+				if fault.Kernel == nil || health.FamilyKey(health.PodOf(node, record)) != f.key || now.Sub(record.LastSeen.Time) > health.EvidenceWindow {
 					continue
 				}
 				pod := pods[record.UID]
@@ -105,7 +104,7 @@ func (f *family) addRecords(pods map[types.UID]*workload.Pod, now time.Time) {
 					continue
 				}
 				if pod == nil {
-					pod = &workload.Pod{Child: podfailure.Child{Pod: recalled, Gone: true, Seen: record.LastSeen.Time}, Recalled: true}
+					pod = &workload.Pod{Child: podfailure.Child{Pod: health.PodOf(node, record), Gone: true, Seen: record.LastSeen.Time}, Recalled: true}
 					pods[record.UID] = pod
 				}
 				// An agent speaks only for the pods of its own node.

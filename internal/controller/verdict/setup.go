@@ -47,11 +47,19 @@ func Setup(ctx context.Context, mgr ctrl.Manager, e env.Env, resolver *workload.
 		},
 		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { r.bury(e.Object, q) },
 	}
+	add := func(q queue, before, after client.Object) {
+		for _, request := range requests(store.ChangedFamilies(before.(*v1alpha1.NodeHealth), after.(*v1alpha1.NodeHealth))...) {
+			q.Add(request)
+		}
+	}
+	// A record that goes changes no Verdict, so only new and changed ones count.
+	healths := handler.Funcs{
+		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { add(q, &v1alpha1.NodeHealth{}, e.Object) },
+		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { add(q, e.ObjectOld, e.ObjectNew) },
+	}
 	b := ctrl.NewControllerManagedBy(mgr).Named("verdict").WithOptions(env.Options(8)).
 		WatchesRawSource(e.Pods.Source(pods)).
-		Watches(&v1alpha1.NodeHealth{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
-			return requests(store.Families(o.(*v1alpha1.NodeHealth))...)
-		})).
+		Watches(&v1alpha1.NodeHealth{}, healths).
 		// At start-up, its pods and their records bring any family that has work left.
 		Watches(&v1alpha1.Verdict{}, handler.EnqueueRequestsFromMapFunc(func(_ context.Context, o client.Object) []reconcile.Request {
 			return requests(FamilyKey(o.(*v1alpha1.Verdict)))
