@@ -3,10 +3,12 @@ package controller
 import (
 	"context"
 	"errors"
+	"maps"
 	"strings"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
 	toolscache "k8s.io/client-go/tools/cache"
@@ -50,7 +52,14 @@ func transform[T client.Object](trim func(T)) toolscache.TransformFunc {
 	}
 }
 
-// trimNode keeps others' labels and annotations only if a ruleset may read them.
+// Cached objects are only read, so thousands of Nodes can share these.
+var (
+	usualLabels = map[string]string{store.GPUPresentLabel: "true"}
+	someGPUs    = corev1.ResourceList{"nvidia.com/gpu": resource.MustParse("1")}
+)
+
+// trimNode keeps others' labels and annotations only if a ruleset may read them,
+// and of the capacity only whether there are GPUs.
 func trimNode(node *corev1.Node, keepMetadata bool) {
 	if !keepMetadata {
 		ours := func(key string) bool {
@@ -59,10 +68,14 @@ func trimNode(node *corev1.Node, keepMetadata bool) {
 		}
 		node.Labels, node.Annotations = kube.Only(node.Labels, ours), kube.Only(node.Annotations, ours)
 	}
+	if maps.Equal(node.Labels, usualLabels) {
+		node.Labels = usualLabels
+	}
+	hasGPUs := store.IsGPUNode(node, nil)
 	status := node.Status
-	node.Status = corev1.NodeStatus{
-		Capacity: kube.Only(status.Capacity, kube.IsGPU),
-		NodeInfo: corev1.NodeSystemInfo{SystemUUID: status.NodeInfo.SystemUUID},
+	node.Status = corev1.NodeStatus{NodeInfo: corev1.NodeSystemInfo{SystemUUID: status.NodeInfo.SystemUUID}}
+	if hasGPUs {
+		node.Status.Capacity = someGPUs
 	}
 	for _, c := range status.Conditions {
 		if health.NodeMayReport(string(c.Type)) == nil || c.Type == v1alpha1.CheckCertification {
@@ -91,9 +104,8 @@ func trimLease(lease *coordinationv1.Lease) {
 }
 
 func addIndexes(ctx context.Context, informers cache.Cache) error {
-	_, nodesErr := informers.GetInformer(ctx, &corev1.Node{})
 	_, leasesErr := informers.GetInformer(ctx, &coordinationv1.Lease{})
-	return errors.Join(nodesErr, leasesErr, certification.AddIndexes(ctx, informers),
+	return errors.Join(leasesErr, certification.AddIndexes(ctx, informers),
 		informers.IndexField(ctx, &v1alpha1.Verdict{}, store.ByFamily, func(o client.Object) []string {
 			return []string{verdict.FamilyKey(o.(*v1alpha1.Verdict))}
 		}),

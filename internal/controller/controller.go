@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/utils/clock"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -82,6 +83,10 @@ func setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 	if err != nil {
 		return err
 	}
+	nodes, err := kube.SharedInformer(ctx, mgr.GetCache(), &corev1.Node{})
+	if err != nil {
+		return err
+	}
 	cfg := options.Config
 	e := env.Env{Cache: mgr.GetCache(), Pods: pods, Live: live, Clock: clock.RealClock{}, Config: cfg, Namespace: options.Namespace}
 	resolver := workload.NewResolver(live)
@@ -95,7 +100,7 @@ func setup(ctx context.Context, mgr ctrl.Manager, options Options) error {
 			}
 			return nil
 		}),
-		metrics.Registry.Register(&fleetCollector{Env: e, elected: mgr.Elected()}),
+		metrics.Registry.Register(&fleetCollector{Env: e, nodes: nodes.GetStore(), elected: mgr.Elected()}),
 		quarantine.Setup(mgr, e),
 		verdict.Setup(ctx, mgr, e, resolver),
 		nodeevent.Setup(mgr, e),

@@ -9,6 +9,7 @@ import (
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/util/sets"
+	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
@@ -28,6 +29,8 @@ var (
 // fleetCollector counts at scrape time, so that a deleted node leaves nothing behind.
 type fleetCollector struct {
 	env.Env
+	// nodes is read directly, as the cache's List would copy the whole fleet for each scrape.
+	nodes   toolscache.Store
 	elected <-chan struct{}
 }
 
@@ -45,11 +48,6 @@ func (c *fleetCollector) Collect(out chan<- prometheus.Metric) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 	defer cancel()
-	var nodes corev1.NodeList
-	if err := c.Cache.List(ctx, &nodes, client.UnsafeDisableDeepCopy); err != nil {
-		out <- prometheus.NewInvalidMetric(gpuNodesDesc, err)
-		return
-	}
 	type key struct {
 		ruleset string
 		state   v1alpha1.HoldState
@@ -59,8 +57,8 @@ func (c *fleetCollector) Collect(out chan<- prometheus.Metric) {
 	holding, oldest := map[key]sets.Set[string]{}, map[string]time.Duration{}
 	var nh v1alpha1.NodeHealth
 	var lease coordinationv1.Lease
-	for i := range nodes.Items {
-		node := &nodes.Items[i]
+	for _, object := range c.nodes.List() {
+		node := object.(*corev1.Node)
 		// What is not found stays empty, which reads the same.
 		nh, lease = v1alpha1.NodeHealth{}, coordinationv1.Lease{}
 		if err := errors.Join(

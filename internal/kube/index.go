@@ -17,8 +17,8 @@ type Index[T client.Object] struct {
 	Informer toolscache.SharedIndexInformer
 }
 
-// NewIndex indexes a kind. A kind can have one such index.
-func NewIndex[T client.Object](ctx context.Context, informers cache.Informers, kind client.Object, key func(T) string) (*Index[T], error) {
+// SharedInformer returns a kind's informer, whose store can be read without copying.
+func SharedInformer(ctx context.Context, informers cache.Informers, kind client.Object) (toolscache.SharedIndexInformer, error) {
 	informer, err := informers.GetInformer(ctx, kind)
 	if err != nil {
 		return nil, err
@@ -26,6 +26,15 @@ func NewIndex[T client.Object](ctx context.Context, informers cache.Informers, k
 	shared, ok := informer.(toolscache.SharedIndexInformer)
 	if !ok {
 		return nil, fmt.Errorf("a %T cannot be read directly", informer)
+	}
+	return shared, nil
+}
+
+// NewIndex indexes a kind. A kind can have one such index.
+func NewIndex[T client.Object](ctx context.Context, informers cache.Informers, kind client.Object, key func(T) string) (*Index[T], error) {
+	shared, err := SharedInformer(ctx, informers, kind)
+	if err != nil {
+		return nil, err
 	}
 	return &Index[T]{shared}, shared.AddIndexers(toolscache.Indexers{indexName: func(object any) ([]string, error) {
 		return []string{key(object.(T))}, nil

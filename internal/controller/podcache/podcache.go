@@ -39,6 +39,7 @@ func Pack(object any) (any, error) {
 	}
 	packed := &Pod{Family: health.FamilyKey(pod), Node: pod.Spec.NodeName}
 	packed.Namespace, packed.Name, packed.UID, packed.ResourceVersion = pod.Namespace, pod.Name, pod.UID, pod.ResourceVersion
+	pod.Namespace, pod.Name, pod.UID, pod.ResourceVersion = "", "", "", ""
 	var err error
 	packed.encoded, err = pod.Marshal()
 	return packed, err
@@ -48,6 +49,7 @@ func Pack(object any) (any, error) {
 func (p *Pod) Unpack() *corev1.Pod {
 	pod := &corev1.Pod{}
 	utilruntime.Must(pod.Unmarshal(p.encoded)) // Pack wrote it
+	pod.Namespace, pod.Name, pod.UID, pod.ResourceVersion = p.Namespace, p.Name, p.UID, p.ResourceVersion
 	return pod
 }
 
