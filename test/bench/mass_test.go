@@ -67,7 +67,8 @@ func massFault(b *testing.B, hosts int) {
 		bare = append(bare, r.replay(agents, recorded))
 	}
 	b.Logf("gpuwarden took %v, and the replay %v", product, bare)
-	compare(b, "last-taint", 50, product, bare, 2)
+	// The API server's throttling makes replays vary, and a slow one would flatter.
+	compare(b, "last-taint", 50, product, samples{slices.Min(bare)}, 2)
 }
 
 // timeAll returns how long after an action the last host's change is delivered.

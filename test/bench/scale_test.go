@@ -15,15 +15,21 @@ import (
 
 // cost is what the controller spends on one size of fleet.
 type cost struct {
+	// allocated is in bytes, by the end of its start.
+	allocated                     float64
 	start                         usage
 	fault, certification, verdict faultCost
+}
+
+func startCost(s *scenario.Scenario, controller *sim.Daemon) cost {
+	return cost{start: usageOf(s, controller), allocated: scrape(s, controller).total("go_memstats_alloc_bytes_total")}
 }
 
 // BenchmarkFleet measures an empty fleet, a small one, and one ten times as large.
 func BenchmarkFleet(b *testing.B) {
 	defer failIfMissed(b)
 	s := scenario.New(b)
-	empty := usageOf(s, startController(s))
+	empty := startCost(s, startController(s))
 	var costs [2]cost
 	size := 0
 	for i, nodes := range []int{*fleetSize / 10, *fleetSize} {
@@ -33,7 +39,7 @@ func BenchmarkFleet(b *testing.B) {
 		began := time.Now()
 		controller := startController(s)
 		took := time.Since(began)
-		costs[i].start = usageOf(s, controller)
+		costs[i] = startCost(s, controller)
 		b.Run(fmt.Sprint(nodes), func(b *testing.B) {
 			b.Run("start", func(b *testing.B) {
 				report(b, took.Seconds(), "s")
@@ -54,14 +60,15 @@ func BenchmarkFleet(b *testing.B) {
 	b.Run("growth", func(b *testing.B) {
 		small, large := costs[0], costs[1]
 		// "About" ten times and "about" the same leave a quarter for noise.
-		atMost(b, (large.start.peak-empty.peak)/(small.start.peak-empty.peak), 12.5, "memory-ratio")
-		atMost(b, (large.start.cpu-empty.cpu)/(small.start.cpu-empty.cpu), 12.5, "start-cpu-ratio")
+		atMost(b, (large.start.peak-empty.start.peak)/(small.start.peak-empty.start.peak), 12.5, "memory-ratio")
+		atMost(b, (large.allocated-empty.allocated)/(small.allocated-empty.allocated), 12.5, "start-allocated-ratio")
 		atMost(b, large.fault.requests/small.fault.requests, 1.25, "fault-requests-ratio")
 		atMost(b, large.fault.allocated/small.fault.allocated, 1.25, "fault-allocated-ratio")
 		atMost(b, large.verdict.allocated/small.verdict.allocated, 1.25, "verdict-allocated-ratio")
 		// Each result is folded with all the others, of which there are ten times as many.
 		atMost(b, large.certification.allocated/small.certification.allocated, 12.5, "certification-allocated-ratio")
-		// This one also follows how busy the API server keeps the other core.
+		// These also follow the processor's caches, and how busy the API server keeps the other core.
+		report(b, (large.start.cpu-empty.start.cpu)/(small.start.cpu-empty.start.cpu), "start-cpu-ratio")
 		report(b, large.fault.cpu/small.fault.cpu, "fault-cpu-ratio")
 	})
 	b.Run("mass-fault", func(b *testing.B) { massFault(b, size/10) })
