@@ -11,8 +11,10 @@ import (
 	"golang.org/x/sync/errgroup"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
@@ -111,15 +113,18 @@ func (r *rig) replay(agents []client.Client, recorded []recording) time.Duration
 	ctx := r.Ctx()
 	var writes errgroup.Group
 	places := make(chan struct{}, replayWidth)
-	took := r.timeAll(tainted, func() {
+	return r.timeAll(tainted, func() {
 		for i, rec := range recorded {
 			rec.podEvent.ObjectMeta = metav1.ObjectMeta{Namespace: rec.podEvent.Namespace, Name: rec.podEvent.Name}
-			writes.Go(func() error { return agents[i].Create(ctx, &rec.podEvent) })
+			mark := corev1.PodStatus{Conditions: []corev1.PodCondition{*kube.TrueCondition(rec.pod, v1alpha1.PodHardwareFault)}}
 			writes.Go(func() error {
-				return kube.PatchPodStatus(ctx, agents[i], rec.pod, corev1.PodStatus{Conditions: []corev1.PodCondition{*kube.TrueCondition(rec.pod, v1alpha1.PodHardwareFault)}})
+				return persist(func() error { return client.IgnoreAlreadyExists(agents[i].Create(ctx, &rec.podEvent)) })
 			})
 			writes.Go(func() error {
-				if err := agents[i].Status().Update(ctx, rec.health); err != nil {
+				return persist(func() error { return kube.PatchPodStatus(ctx, agents[i], rec.pod, mark) })
+			})
+			writes.Go(func() error {
+				if err := persist(func() error { return agents[i].Status().Update(ctx, rec.health) }); err != nil {
 					return err
 				}
 				places <- struct{}{}
@@ -127,9 +132,14 @@ func (r *rig) replay(agents []client.Client, recorded []recording) time.Duration
 				return r.replayHold(ctx, clean[i], rec)
 			})
 		}
+		// Each delivery keeps its own time, so waiting here adds nothing to it.
+		r.Must(writes.Wait())
 	})
-	r.Must(writes.Wait())
-	return took
+}
+
+// persist repeats a write that an overloaded API server turned away, as an agent does.
+func persist(write func() error) error {
+	return retry.OnError(retry.DefaultBackoff, func(err error) bool { return !apierrors.IsConflict(err) }, write)
 }
 
 // undo makes each of a recording's writes a change again, and returns the Node.
