@@ -10,6 +10,8 @@ import (
 	"k8s.io/apimachinery/pkg/watch"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/cache"
+	watchtools "k8s.io/client-go/tools/watch"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gpuwarden/gpuwarden/test/scenario"
@@ -43,7 +45,8 @@ func watchNodes(s *scenario.Scenario) *stopwatch[*corev1.Node] {
 	nodes := protobufClient(s).CoreV1().Nodes()
 	now, err := nodes.List(s.Ctx(), metav1.ListOptions{Limit: 1})
 	s.Must(err)
-	changes, err := nodes.Watch(s.Ctx(), metav1.ListOptions{ResourceVersion: now.ResourceVersion})
+	// The API server closes a watch that falls behind in a burst.
+	changes, err := watchtools.NewRetryWatcherWithContext(s.Ctx(), now.ResourceVersion, &cache.ListWatch{WatchFuncWithContext: nodes.Watch})
 	s.Must(err)
 	return newStopwatch[*corev1.Node](s, changes)
 }
