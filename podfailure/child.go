@@ -14,6 +14,9 @@ import (
 // peerTimeout is how long a pod may take to fail after its attempt has.
 const peerTimeout = gpufault.Lookback + gpufault.Lag
 
+// peerFault is v1alpha1.PodPeerFault, whose package imports this one.
+const peerFault corev1.PodConditionType = "GPUPeerFault"
+
 // child is a Child while it is being sorted into attempts.
 type child struct {
 	Child
@@ -55,7 +58,7 @@ func inFailureOrder(children []Child) []*child {
 // A peer is marked only while it runs or has just ended.
 func notBeforeMark(pod *corev1.Pod, at time.Time) time.Time {
 	for _, c := range pod.Status.Conditions {
-		if c.Type == "GPUPeerFault" && c.Status == corev1.ConditionTrue && c.LastTransitionTime.Sub(at) > time.Minute {
+		if c.Type == peerFault && c.Status == corev1.ConditionTrue && c.LastTransitionTime.Sub(at) > time.Minute {
 			return c.LastTransitionTime.Time
 		}
 	}

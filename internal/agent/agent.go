@@ -70,7 +70,7 @@ func Run(ctx context.Context, options Options) error {
 		HealthProbeBindAddress: options.ProbeAddress,
 		PprofBindAddress:       options.ProfileAddress,
 		Cache: cache.Options{ByObject: map[client.Object]cache.ByObject{
-			&corev1.Pod{}:          {Field: fields.OneTermEqualSelector("spec.nodeName", options.Node), Transform: kube.TrimPod},
+			&corev1.Pod{}:          {Field: fields.OneTermEqualSelector("spec.nodeName", options.Node), Transform: kube.Transform(kube.TrimPod)},
 			&v1alpha1.NodeHealth{}: {Field: fields.OneTermEqualSelector("metadata.name", options.Node), Transform: cache.TransformStripManagedFields()},
 		}},
 	})
@@ -133,30 +133,15 @@ func (a *agent) watch(ctx context.Context, informers cache.Cache) error {
 }
 
 // subscribe returns once the handlers have seen all that exists, or ctx has ended.
-func subscribe[T client.Object](ctx context.Context, informers cache.Cache, kind T, set, remove func(T)) error {
-	informer, err := informers.GetInformer(ctx, kind, cache.BlockUntilSynced(false))
+func subscribe[T interface {
+	comparable
+	client.Object
+}](ctx context.Context, informers cache.Cache, kind T, set, remove func(T)) error {
+	informer, err := kube.SharedInformer(ctx, informers, kind, cache.BlockUntilSynced(false))
 	if err != nil {
-		return fmt.Errorf("watching %T: %w", kind, err)
+		return err
 	}
-	call := func(handle func(T), object any) {
-		if unknown, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
-			object = unknown.Obj
-		}
-		if typed, ok := object.(T); ok {
-			handle(typed)
-		}
-	}
-	registration, err := informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc: func(object any) { call(set, object) },
-		UpdateFunc: func(old, object any) {
-			// After a missed deletion, a namesake arrives as an update.
-			if old.(T).GetUID() != object.(T).GetUID() {
-				call(remove, old)
-			}
-			call(set, object)
-		},
-		DeleteFunc: func(object any) { call(remove, object) },
-	})
+	registration, err := kube.Subscribe(informer, set, remove)
 	if err != nil {
 		return fmt.Errorf("watching %T: %w", kind, err)
 	}

@@ -11,7 +11,6 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/labels"
-	toolscache "k8s.io/client-go/tools/cache"
 	"k8s.io/utils/clock"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -31,24 +30,14 @@ func cacheOptions(options Options, clock clock.PassiveClock) cache.Options {
 		DefaultTransform: cache.TransformStripManagedFields(),
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.Pod{}:          {Transform: podcache.Pack},
-			&corev1.Node{}:         {Transform: transform(func(node *corev1.Node) { trimNode(node, readsNode) })},
-			&v1alpha1.NodeHealth{}: {Transform: transform(func(nh *v1alpha1.NodeHealth) { trimHealth(nh, clock) })},
+			&corev1.Node{}:         {Transform: kube.Transform(func(node *corev1.Node) { trimNode(node, readsNode) })},
+			&v1alpha1.NodeHealth{}: {Transform: kube.Transform(func(nh *v1alpha1.NodeHealth) { trimHealth(nh, clock) })},
 			&coordinationv1.Lease{}: {
 				Namespaces: map[string]cache.Config{options.Namespace: {}},
 				Label:      labels.SelectorFromSet(labels.Set{kube.AgentLeaseLabel: "true"}),
-				Transform:  transform(trimLease),
+				Transform:  kube.Transform(trimLease),
 			},
 		},
-	}
-}
-
-func transform[T client.Object](trim func(T)) toolscache.TransformFunc {
-	return func(object any) (any, error) {
-		if typed, ok := object.(T); ok {
-			typed.SetManagedFields(nil)
-			trim(typed)
-		}
-		return object, nil
 	}
 }
 

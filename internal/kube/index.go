@@ -2,7 +2,7 @@ package kube
 
 import (
 	"context"
-	"fmt"
+	"slices"
 
 	toolscache "k8s.io/client-go/tools/cache"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
@@ -11,48 +11,31 @@ import (
 
 const indexName = "gpuwarden"
 
-// Index finds cached objects by a key. Unlike a cache's own List it copies
-// nothing, and T may be whatever the cache's transform returns.
-type Index[T client.Object] struct {
-	Informer toolscache.SharedIndexInformer
-}
-
-// SharedInformer returns a kind's informer, whose store can be read without copying.
-func SharedInformer(ctx context.Context, informers cache.Informers, kind client.Object) (toolscache.SharedIndexInformer, error) {
-	informer, err := informers.GetInformer(ctx, kind)
-	if err != nil {
-		return nil, err
-	}
-	shared, ok := informer.(toolscache.SharedIndexInformer)
-	if !ok {
-		return nil, fmt.Errorf("a %T cannot be read directly", informer)
-	}
-	return shared, nil
+// Index finds cached objects by a key, where a cache's own List cannot serve:
+// its transform changes their type, or a lookup is too frequent to copy them.
+type Index[T Cached] struct {
+	Informer toolscache.TypedSharedIndexInformer[T]
 }
 
 // NewIndex indexes a kind. A kind can have one such index.
-func NewIndex[T client.Object](ctx context.Context, informers cache.Informers, kind client.Object, key func(T) string) (*Index[T], error) {
+func NewIndex[T Cached](ctx context.Context, informers cache.Informers, kind client.Object, key func(T) string) (*Index[T], error) {
 	shared, err := SharedInformer(ctx, informers, kind)
 	if err != nil {
 		return nil, err
 	}
-	return &Index[T]{shared}, shared.AddIndexers(toolscache.Indexers{indexName: func(object any) ([]string, error) {
-		return []string{key(object.(T))}, nil
+	x := &Index[T]{toolscache.NewTypedSharedIndexInformer[T](shared)}
+	return x, x.Informer.AddTypedIndexers(toolscache.TypedIndexers[T]{indexName: func(object T) ([]string, error) {
+		return []string{key(object)}, nil
 	}})
 }
 
 // Find returns the objects with a key. They are the cache's own.
 func (x *Index[T]) Find(key string) []T {
-	objects, _ := x.Informer.GetIndexer().ByIndex(indexName, key) // the index exists
-	found := make([]T, len(objects))
-	for i, object := range objects {
-		found[i] = object.(T)
-	}
+	found, _ := x.Informer.GetTypedIndexer().ByTypedIndex(indexName, key) // the index exists
 	return found
 }
 
 // AnyIn reports whether a namespace has any object.
 func (x *Index[T]) AnyIn(namespace string) bool {
-	objects, _ := x.Informer.GetIndexer().ByIndex(toolscache.NamespaceIndex, namespace) // every cache has that index
-	return len(objects) > 0
+	return slices.Contains(x.Informer.GetIndexer().ListIndexFuncValues(toolscache.NamespaceIndex), namespace)
 }

@@ -69,12 +69,8 @@ func GPUs(spec *corev1.PodSpec) int64 {
 	return count
 }
 
-// TrimPod is a cache transform that keeps only what gpuwarden reads of a pod.
-func TrimPod(object any) (any, error) {
-	pod, ok := object.(*corev1.Pod)
-	if !ok {
-		return object, nil
-	}
+// TrimPod keeps only what gpuwarden reads of a pod.
+func TrimPod(pod *corev1.Pod) {
 	pod.ManagedFields, pod.Labels = nil, podfailure.WorkloadLabels(pod.Labels)
 	pod.Annotations = Only(pod.Annotations, func(key string) bool {
 		return key == "primary_container_name" || key == "kubectl.kubernetes.io/default-container" || key == corev1.MirrorPodAnnotationKey
@@ -99,7 +95,6 @@ func TrimPod(object any) (any, error) {
 			pod.Status.Conditions = append(pod.Status.Conditions, c)
 		}
 	}
-	return pod, nil
 }
 
 func trimStatuses(statuses []corev1.ContainerStatus) []corev1.ContainerStatus {

@@ -17,7 +17,9 @@ import (
 const ByFamily = "family"
 
 // Families returns the families of the pods that a node's faults were tied to.
-func Families(nh *v1alpha1.NodeHealth) []string { return ChangedFamilies(&v1alpha1.NodeHealth{}, nh) }
+func Families(nh *v1alpha1.NodeHealth) []string {
+	return families(nh, func(*v1alpha1.Fault) bool { return true })
+}
 
 // ChangedFamilies is [Families] for the faults that are not as they were before.
 func ChangedFamilies(before, nh *v1alpha1.NodeHealth) []string {
@@ -25,9 +27,13 @@ func ChangedFamilies(before, nh *v1alpha1.NodeHealth) []string {
 	for f := range health.AllFaults(&before.Status) {
 		was[f.Episode] = f
 	}
+	return families(nh, func(f *v1alpha1.Fault) bool { return !reflect.DeepEqual(f, was[f.Episode]) })
+}
+
+func families(nh *v1alpha1.NodeHealth, counts func(*v1alpha1.Fault) bool) []string {
 	var keys []string
 	for f := range health.AllFaults(&nh.Status) {
-		if reflect.DeepEqual(f, was[f.Episode]) {
+		if !counts(f) {
 			continue
 		}
 		for i := range f.Pods {

@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -104,6 +105,9 @@ func (c *Cluster) path(name string) string { return filepath.Join(c.Dir, name) }
 // Log returns the path of a program's log.
 func (c *Cluster) Log(name string) string { return filepath.Join(c.Dir, "logs", name+".log") }
 
+// registerTypes runs once: the scheme is a global that an earlier cluster's clients may still read.
+var registerTypes = sync.OnceValue(func() error { return v1alpha1.AddToScheme(scheme.Scheme) })
+
 func (c *Cluster) setUpAccess(server string) error {
 	certificate, key, certErr := cert.GenerateSelfSignedCertKey("127.0.0.1", nil, nil)
 	accounts, keyErr := keyutil.MakeEllipticPrivateKeyPEM()
@@ -114,7 +118,7 @@ func (c *Cluster) setUpAccess(server string) error {
 		os.WriteFile(c.path("server.crt"), certificate, 0o600), os.WriteFile(c.path("server.key"), key, 0o600),
 		os.WriteFile(c.path("accounts.key"), accounts, 0o600),
 		os.WriteFile(c.path("tokens.csv"), []byte(token+",admin,admin,system:masters\n"), 0o600),
-		c.WriteKubeconfig(c.Kubeconfig, token, "default"), v1alpha1.AddToScheme(scheme.Scheme),
+		c.WriteKubeconfig(c.Kubeconfig, token, "default"), registerTypes(),
 	)
 	if err != nil {
 		return err
@@ -165,6 +169,9 @@ func (c *Cluster) Run(path string, args ...string) error {
 func (c *Cluster) program(name string) *program {
 	return c.programs[slices.IndexFunc(c.programs, func(p *program) bool { return filepath.Base(p.path) == name })]
 }
+
+// PID returns the process id of one of the programs.
+func (c *Cluster) PID(name string) int { return c.program(name).process.PID() }
 
 // Kill ends one of the programs, such as kube-apiserver.
 func (c *Cluster) Kill(name string) { c.program(name).process.Kill() }

@@ -61,6 +61,7 @@ func TestStory(t *testing.T) {
 			_, podsErr := factory.Core().V1().Pods().Informer().AddEventHandler(handler)
 			s.Must(errors.Join(nodesErr, podsErr))
 			factory.Start(t.Context().Done())
+			t.Cleanup(factory.Shutdown)
 			factory.WaitForCacheSync(t.Context().Done())
 
 			var out strings.Builder

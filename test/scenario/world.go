@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"sync"
 	"testing"
 
 	"github.com/go-logr/logr"
@@ -30,10 +31,15 @@ type World struct {
 	System *sim.Node
 }
 
-// Start starts a world in which gpuwarden is not yet installed. Call Stop even if it fails.
-func Start(ctx context.Context) (*World, error) {
+// silence runs once: klog's logger is a global that an earlier world's goroutines may still read.
+var silence = sync.OnceFunc(func() {
 	ctrllog.SetLogger(logr.Discard())
 	klog.SetLogger(logr.Discard())
+})
+
+// Start starts a world in which gpuwarden is not yet installed. Call Stop even if it fails.
+func Start(ctx context.Context) (*World, error) {
+	silence()
 	w := &World{}
 	var err error
 	if w.Cluster, err = cluster.Start(ctx); err != nil {

@@ -19,6 +19,7 @@ import (
 	"k8s.io/client-go/tools/cache"
 	"k8s.io/client-go/util/workqueue"
 
+	"github.com/gpuwarden/gpuwarden/internal/kube"
 	"github.com/gpuwarden/gpuwarden/test/cluster"
 )
 
@@ -52,19 +53,12 @@ func Start(c *cluster.Cluster) (*Fleet, error) {
 		cluster: c, pods: listers.NewPodLister(pods.GetIndexer()), cancel: cancel, nodes: map[string]*Node{},
 		queue: workqueue.NewTypedRateLimitingQueue(workqueue.NewTypedItemExponentialFailureRateLimiter[podKey](20*time.Millisecond, 500*time.Millisecond)),
 	}
-	enqueue := func(object any) {
-		if unknown, ok := object.(cache.DeletedFinalStateUnknown); ok {
-			object = unknown.Obj
-		}
-		f.queue.Add(keyOf(object.(*corev1.Pod)))
-	}
-	if _, err := pods.AddEventHandler(cache.ResourceEventHandlerFuncs{
-		AddFunc: enqueue, DeleteFunc: enqueue, UpdateFunc: func(old, object any) { enqueue(old); enqueue(object) },
-	}); err != nil {
+	enqueue := func(pod *corev1.Pod) { f.queue.Add(keyOf(pod)) }
+	if _, err := kube.Subscribe(pods, enqueue, enqueue); err != nil {
 		cancel()
 		return nil, err
 	}
-	go pods.RunWithContext(ctx)
+	f.workers.Go(func() { pods.RunWithContext(ctx) })
 	for range 8 {
 		f.workers.Go(func() {
 			for key, done := f.queue.Get(); !done; key, done = f.queue.Get() {

@@ -12,6 +12,7 @@ import (
 	toolscache "k8s.io/client-go/tools/cache"
 	ctrl "sigs.k8s.io/controller-runtime"
 
+	"github.com/gpuwarden/gpuwarden/internal/kube"
 	"github.com/gpuwarden/gpuwarden/internal/nvcre"
 )
 
@@ -89,20 +90,11 @@ func typed(objects []any) []*nvcre.Certification {
 // Notify calls changed with each Certification that changes, and with nil once
 // all are known. It returns at once.
 func (w *Watch) Notify(ctx context.Context, changed func(*nvcre.Certification)) error {
-	call := func(object any) {
-		if unknown, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
-			object = unknown.Obj
-		}
-		cert, _ := object.(*nvcre.Certification)
-		changed(cert)
-	}
 	go func() {
 		if toolscache.WaitForCacheSync(ctx.Done(), w.informer.HasSynced) {
 			changed(nil)
 		}
 	}()
-	_, err := w.informer.AddEventHandler(toolscache.ResourceEventHandlerFuncs{
-		AddFunc: call, DeleteFunc: call, UpdateFunc: func(_, object any) { call(object) },
-	})
+	_, err := kube.Subscribe(w.informer, changed, changed)
 	return err
 }

@@ -4,7 +4,6 @@ package podcache
 
 import (
 	"context"
-	"fmt"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -34,9 +33,7 @@ func Pack(object any) (any, error) {
 	if !ok {
 		return object, nil
 	}
-	if _, err := kube.TrimPod(pod); err != nil {
-		return nil, err
-	}
+	kube.TrimPod(pod)
 	packed := &Pod{Family: health.FamilyKey(pod), Node: pod.Spec.NodeName}
 	packed.Namespace, packed.Name, packed.UID, packed.ResourceVersion = pod.Namespace, pod.Name, pod.UID, pod.ResourceVersion
 	pod.Namespace, pod.Name, pod.UID, pod.ResourceVersion = "", "", "", ""
@@ -61,10 +58,7 @@ type Cache struct {
 // New starts following pods.
 func New(ctx context.Context, informers cache.Informers) (*Cache, error) {
 	index, err := kube.NewIndex(ctx, informers, &corev1.Pod{}, func(p *Pod) string { return p.Family })
-	if err != nil {
-		return nil, fmt.Errorf("watching pods: %w", err)
-	}
-	return &Cache{index}, nil
+	return &Cache{index}, err
 }
 
 // Get returns the named pod, or nil.

@@ -8,13 +8,9 @@ import (
 )
 
 // trimEvent keeps out of the cache a note that would not be read.
-func trimEvent(object any) (any, error) {
-	if event, ok := object.(*eventsv1.Event); ok {
-		event.ManagedFields = nil
-		if len(event.Note) > podfailure.MaxNote {
-			ctrllog.Log.Info("Ignoring an Event whose note is over 4 KiB; have its emitter shorten it", "namespace", event.Namespace, "name", event.Name)
-			event.Note = ""
-		}
+func trimEvent(event *eventsv1.Event) {
+	if len(event.Note) > podfailure.MaxNote {
+		ctrllog.Log.Info("Ignoring an Event whose note is over 4 KiB; have its emitter shorten it", "namespace", event.Namespace, "name", event.Name)
+		event.Note = ""
 	}
-	return object, nil
 }

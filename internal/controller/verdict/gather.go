@@ -48,22 +48,15 @@ func (r *reconciler) gather(ctx context.Context, name client.ObjectKey, now time
 		return f, fmt.Errorf("listing Verdicts: %w", err)
 	}
 	f.verdicts = verdicts.Items
-	recorded := len(f.nodes)+len(f.verdicts) > 0
-	// Most changes to pods end here, however large their job is.
-	if !recorded && !slices.ContainsFunc(r.events, func(index *kube.Index[*eventsv1.Event]) bool { return index.AnyIn(name.Namespace) }) {
-		return f, nil
-	}
-	live, graves := r.Pods.Family(f.key), r.gone.family(f.key)
-	reported := func(pod *podcache.Pod) bool { return len(r.eventsOf(pod.Namespace, pod.UID)) > 0 }
-	if !recorded && !slices.ContainsFunc(live, reported) && !slices.ContainsFunc(graves, func(g grave) bool { return reported(g.pod) }) {
+	if len(f.nodes)+len(f.verdicts) == 0 && !r.reported(name) {
 		return f, nil
 	}
 
 	pods := map[types.UID]*workload.Pod{}
-	for _, pod := range live {
+	for _, pod := range r.Pods.Family(f.key) {
 		pods[pod.UID] = &workload.Pod{Child: podfailure.Child{Pod: pod.Unpack(), Seen: now}}
 	}
-	for _, grave := range graves {
+	for _, grave := range r.gone.family(f.key) {
 		pods[grave.pod.UID] = &workload.Pod{Child: podfailure.Child{Pod: grave.pod.Unpack(), Gone: true, Seen: grave.at}}
 	}
 	f.addRecords(pods, now)
@@ -76,6 +69,16 @@ func (r *reconciler) gather(ctx context.Context, name client.ObjectKey, now time
 		f.pods = slices.Collect(maps.Values(pods))
 	}
 	return f, nil
+}
+
+// reported says whether any pod of a family has a fault Event.
+func (r *reconciler) reported(name client.ObjectKey) bool {
+	return slices.ContainsFunc(r.events, func(events *kube.Index[*eventsv1.Event]) bool {
+		has := func(pod *podcache.Pod) bool { return len(events.Find(eventKey(pod.Namespace, pod.UID))) > 0 }
+		// Most changes to pods end at the first test, however large their job is.
+		return events.AnyIn(name.Namespace) && (slices.ContainsFunc(r.Pods.Family(name.String()), has) ||
+			slices.ContainsFunc(r.gone.family(name.String()), func(g grave) bool { return has(g.pod) }))
+	})
 }
 
 func (r *reconciler) eventsOf(namespace string, pod types.UID) []eventsv1.Event {

@@ -69,7 +69,7 @@ func Setup(ctx context.Context, mgr ctrl.Manager, e env.Env, resolver *workload.
 	for _, reason := range []string{gpufault.ReasonXid, gpufault.ReasonSXid} {
 		events, err := cache.New(mgr.GetConfig(), cache.Options{
 			HTTPClient: mgr.GetHTTPClient(), Scheme: mgr.GetScheme(), Mapper: mgr.GetRESTMapper(),
-			DefaultFieldSelector: fields.OneTermEqualSelector("reason", reason), DefaultTransform: trimEvent,
+			DefaultFieldSelector: fields.OneTermEqualSelector("reason", reason), DefaultTransform: kube.Transform(trimEvent),
 		})
 		if err != nil {
 			return err
