@@ -14,10 +14,10 @@ import (
 const (
 	CodeXidError         = "GpuXidError"
 	CodeFallenOffBus     = "GpuFallenOffBus"
-	CodeEccUncorrectable = "GpuEccUncorrectable"
+	CodeECCUncorrectable = "GpuEccUncorrectable"
 	CodeRowRemapPending  = "GpuRowRemapPending"
-	CodeNvlinkError      = "GpuNvlinkError"
-	CodeGspError         = "GpuGspError"
+	CodeNVLinkError      = "GpuNvlinkError"
+	CodeGSPError         = "GpuGspError"
 )
 
 // Entry is what the catalogue says of one code.
@@ -55,32 +55,32 @@ var wire = map[int]struct {
 	43:  {"GPU stopped processing", SeverityUser, ""},
 	45:  {"Preemptive cleanup, due to previous errors", SeverityUser, ""},
 	46:  {"", SeverityCritical, ""},
-	48:  {"Double Bit ECC Error", SeverityCritical, CodeEccUncorrectable},
+	48:  {"Double Bit ECC Error", SeverityCritical, CodeECCUncorrectable},
 	61:  {"Internal micro-controller breakpoint/warning", SeverityWarn, ""},
 	62:  {"Internal micro-controller halt", SeverityCritical, ""},
 	63:  {"ECC page retirement or row remapping recording event", SeverityCritical, CodeRowRemapPending},
 	64:  {"ECC page retirement or row remapper recording failure", SeverityCritical, CodeRowRemapPending},
 	68:  {"NVDEC0 Exception", SeverityWarn, ""},
 	69:  {"Graphics Engine class error", SeverityWarn, ""},
-	74:  {"NVLink Error", SeverityCritical, CodeNvlinkError},
+	74:  {"NVLink Error", SeverityCritical, CodeNVLinkError},
 	79:  {"GPU has fallen off the bus", SeverityCritical, CodeFallenOffBus},
 	92:  {"High single-bit ECC error rate", SeverityWarn, ""},
-	94:  {"Contained ECC error", SeverityCritical, CodeEccUncorrectable},
-	95:  {"Uncontained ECC error", SeverityCritical, CodeEccUncorrectable},
+	94:  {"Contained ECC error", SeverityCritical, CodeECCUncorrectable},
+	95:  {"Uncontained ECC error", SeverityCritical, CodeECCUncorrectable},
 	109: {"Context Switch Timeout Error", SeverityCritical, ""},
 	110: {"", SeverityCritical, ""},
-	119: {"GSP RPC Timeout", SeverityCritical, CodeGspError},
-	120: {"GSP Error", SeverityCritical, CodeGspError},
+	119: {"GSP RPC Timeout", SeverityCritical, CodeGSPError},
+	120: {"GSP Error", SeverityCritical, CodeGSPError},
 	136: {"", SeverityCritical, ""},
-	140: {"Unrecovered ECC Error", SeverityCritical, CodeEccUncorrectable},
+	140: {"Unrecovered ECC Error", SeverityCritical, CodeECCUncorrectable},
 	143: {"", SeverityCritical, ""},
-	144: {"", SeverityCritical, CodeNvlinkError},
-	145: {"", SeverityCritical, CodeNvlinkError},
-	146: {"", SeverityCritical, CodeNvlinkError},
-	147: {"", SeverityCritical, CodeNvlinkError},
-	148: {"", SeverityCritical, CodeNvlinkError},
-	149: {"", SeverityCritical, CodeNvlinkError},
-	150: {"", SeverityCritical, CodeNvlinkError},
+	144: {"", SeverityCritical, CodeNVLinkError},
+	145: {"", SeverityCritical, CodeNVLinkError},
+	146: {"", SeverityCritical, CodeNVLinkError},
+	147: {"", SeverityCritical, CodeNVLinkError},
+	148: {"", SeverityCritical, CodeNVLinkError},
+	149: {"", SeverityCritical, CodeNVLinkError},
+	150: {"", SeverityCritical, CodeNVLinkError},
 	151: {"", SeverityCritical, ""},
 	154: {"GPU recovery action changed", SeverityWarn, ""},
 	155: {"", SeverityCritical, ""},
@@ -138,7 +138,7 @@ func readTable(kind Kind, text string) map[int]Entry {
 
 func complete(e Entry) Entry {
 	if e.Kind == SXid {
-		e.Name, e.Severity, e.FailureCode = "SXid "+strconv.Itoa(e.Code), SeverityCritical, CodeNvlinkError
+		e.Name, e.Severity, e.FailureCode = "SXid "+strconv.Itoa(e.Code), SeverityCritical, CodeNVLinkError
 		return e
 	}
 	fixed := wire[e.Code]

@@ -25,10 +25,11 @@ type Failure struct {
 
 	// The remaining fields are the executor's own. They are carried through
 	// Classify and the protobuf conversions unchanged.
-	ErrorURI    string    `json:"error_uri,omitempty"`
-	Timestamp   time.Time `json:"timestamp,omitzero"`
-	Worker      string    `json:"worker,omitempty"`
-	Recoverable bool      `json:"recoverable,omitempty"`
+	ErrorURI  string    `json:"error_uri,omitempty"`
+	Timestamp time.Time `json:"timestamp,omitzero"`
+	Worker    string    `json:"worker,omitempty"`
+	// Recoverable carries Flyte's recoverability. Retryable, not this, decides a retry.
+	Recoverable bool `json:"recoverable,omitempty"`
 }
 
 // Classify returns the verdict on a failure, given its trusted and relevant

@@ -58,8 +58,8 @@ type Fault struct {
 	Process string `json:"process,omitempty"`
 }
 
-// ID returns the kind and code, such as "Xid 79".
-func (f Fault) ID() string {
+// Label returns the kind and code, such as "Xid 79".
+func (f Fault) Label() string {
 	return f.Kind.Label() + " " + strconv.Itoa(f.Code)
 }
 

@@ -25,7 +25,7 @@ func (f Fault) Reason() string {
 // Sentence returns the part of the message that is for people.
 func (f Fault) Sentence() string {
 	f = f.WithDefaults()
-	head := marker + " [" + strings.ToUpper(string(f.Severity)) + "] " + f.ID()
+	head := marker + " [" + strings.ToUpper(string(f.Severity)) + "] " + f.Label()
 	if f.Kind == SXid {
 		return head + " on NVSwitch " + f.PCI + "."
 	}

@@ -5,8 +5,8 @@ import (
 	"strings"
 )
 
-// Kind is one kind of workload, and how its controller labels and owns pods.
-type Kind struct {
+// WorkloadKind is one kind of workload, and how its controller labels and owns pods.
+type WorkloadKind struct {
 	Group, Kind string
 	// FamilyLabel has one value on all pods that can share an attempt. It only
 	// narrows the search: owners decide which pods belong.
@@ -44,17 +44,17 @@ const (
 // flyteAttemptLabels together name one attempt of a Flyte task.
 var flyteAttemptLabels = []string{"run", "action", "attempt"}
 
-func jobSetLike(group, kind string) Kind {
-	return Kind{
+func jobSetLike(group, kind string) WorkloadKind {
+	return WorkloadKind{
 		Group: group, Kind: kind, Gang: true, ReadsConditions: true,
 		FamilyLabel: jobSetUIDLabel, NameLabel: jobSetNameLabel, AttemptLabel: "jobset.sigs.k8s.io/restart-attempt",
 		rankLabels: []string{"jobset.sigs.k8s.io/replicatedjob-name", "jobset.sigs.k8s.io/job-index", completionLabel},
 	}
 }
 
-func kubeflow(kind string) Kind {
+func kubeflow(kind string) WorkloadKind {
 	const name = "training.kubeflow.org/job-name"
-	return Kind{
+	return WorkloadKind{
 		Group: "kubeflow.org", Kind: kind, Gang: true, FailureCode: "DownstreamSystemError",
 		FamilyLabel: name, NameLabel: name,
 		rankLabels: []string{"training.kubeflow.org/replica-type", "training.kubeflow.org/replica-index"},
@@ -62,7 +62,7 @@ func kubeflow(kind string) Kind {
 }
 
 // Job comes last, because the pods of other kinds carry its labels too.
-var kinds = []Kind{
+var kinds = []WorkloadKind{
 	jobSetLike(jobSetGroup, "JobSet"),
 	jobSetLike("trainer.kubeflow.org", "TrainJob"),
 	kubeflow("PyTorchJob"),
@@ -83,15 +83,15 @@ var kinds = []Kind{
 	},
 }
 
-// Kinds returns the kinds of workload that [Identify] knows.
-func Kinds() []Kind { return slices.Clone(kinds) }
+// WorkloadKinds returns the kinds of workload that [Identify] knows.
+func WorkloadKinds() []WorkloadKind { return slices.Clone(kinds) }
 
-func kindOf(owner Owner) (Kind, bool) {
+func kindOf(owner Owner) (WorkloadKind, bool) {
 	group, _, _ := strings.Cut(owner.APIVersion, "/")
 	for _, kind := range kinds {
 		if kind.Kind == owner.Kind && kind.Group == group {
 			return kind, true
 		}
 	}
-	return Kind{}, false
+	return WorkloadKind{}, false
 }

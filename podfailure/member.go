@@ -27,7 +27,7 @@ type Member struct {
 	// Workload is the pod itself if it has no owner of a known kind.
 	Workload Owner
 	// Kind is the zero value if the pod is its own workload.
-	Kind Kind
+	Kind WorkloadKind
 	// Attempt is equal for the pods of one workload that can fail together.
 	Attempt string
 	// Rank names the pod's role, such as "worker/3".
@@ -91,7 +91,7 @@ func Identify(pod *corev1.Pod, owners []Owner) Member {
 
 // attempt reports false for a pod that the workload owns but that is part of no
 // attempt, such as a RayJob's submitter.
-func (k Kind) attempt(pod *corev1.Pod, chain []Owner) (string, bool) {
+func (k WorkloadKind) attempt(pod *corev1.Pod, chain []Owner) (string, bool) {
 	if k.attemptOwner == "" {
 		return pod.Labels[k.AttemptLabel], true
 	}

@@ -113,7 +113,7 @@ func TestWorkloadLabelsDropsTheRest(t *testing.T) {
 
 func TestOwnFailureOfEachKind(t *testing.T) {
 	got := map[string]string{}
-	for _, kind := range podfailure.Kinds() {
+	for _, kind := range podfailure.WorkloadKinds() {
 		if got[kind.Kind] = kind.FailureCode; kind.Permanent {
 			got[kind.Kind] += ", permanent"
 		}

@@ -139,6 +139,6 @@ const (
 	EndRecovered EndCause = "Recovered"
 	EndReleased  EndCause = "Released"
 	EndReplaced  EndCause = "CardReplaced"
-	// EndOld is for a fault that was already old when the agent first started.
-	EndOld EndCause = "BeforeInstall"
+	// EndBeforeInstall is for a fault that was already old when the agent first started.
+	EndBeforeInstall EndCause = "BeforeInstall"
 )

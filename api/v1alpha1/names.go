@@ -50,6 +50,6 @@ const (
 
 // A node with either of these labels set to "false" is never held.
 const (
-	LabelManaged       = "nvsentinel.dgxc.nvidia.com/managed"
-	LabelManagedLegacy = "k8saas.nvidia.com/ManagedByNVSentinel"
+	ManagedLabel       = "nvsentinel.dgxc.nvidia.com/managed"
+	LegacyManagedLabel = "k8saas.nvidia.com/ManagedByNVSentinel"
 )

@@ -137,10 +137,10 @@ type Cursor struct {
 	BootID string `json:"bootID"`
 	// Next is the sequence number of the first record not yet covered.
 	Next int64 `json:"next"`
-	// Uptime, in microseconds, and Time are one moment by the kernel's clock and
+	// UptimeMicros and Time are one moment by the kernel's clock and
 	// by the wall clock. Later records are dated from it, as the two drift apart.
-	Uptime int64             `json:"uptime,omitempty"`
-	Time   *metav1.MicroTime `json:"time,omitempty"`
+	UptimeMicros int64             `json:"uptimeMicros,omitempty"`
+	Time         *metav1.MicroTime `json:"time,omitempty"`
 }
 
 // Boot is one start of the node's kernel.
@@ -163,11 +163,11 @@ type GapCause string
 
 // The causes of a gap.
 const (
-	GapOverrun       GapCause = "LogOverrun"
-	GapMalformed     GapCause = "MalformedRecord"
-	GapTooManyFaults GapCause = "TooManyFaults"
-	GapAgentDown     GapCause = "PodEndedUnwatched"
-	GapUnwatchedBoot GapCause = "RebootedUnwatched"
+	GapOverrun           GapCause = "LogOverrun"
+	GapMalformed         GapCause = "MalformedRecord"
+	GapTooManyFaults     GapCause = "TooManyFaults"
+	GapPodEndedUnwatched GapCause = "PodEndedUnwatched"
+	GapRebootedUnwatched GapCause = "RebootedUnwatched"
 )
 
 // Problem is something that the agent lacks.

@@ -17,8 +17,8 @@ const header = `# Chart values
 
 <!-- Generated from charts/gpuwarden/values.yaml by 'make generate'. -->
 
-Helm refuses an unknown key, except under ` + "`global` and `nvcre-certification-monitor`" + `, where NVSentinel's
-other values are ignored. [Install](install.md) shows the values in use.
+Helm refuses an unknown key, except under ` + "`global`" + `, where NVSentinel's other values are ignored.
+[Install](install.md) shows the values in use.
 
 | Value | Default | Meaning |
 |---|---|---|

@@ -7,9 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	coordinationv1 "k8s.io/api/coordination/v1"
 	corev1 "k8s.io/api/core/v1"
 	eventsv1 "k8s.io/api/events/v1"
@@ -107,10 +107,8 @@ func (a *agent) run(ctx context.Context, informers cache.Cache) error {
 	if err := errors.Join(a.load(ctx), a.watch(ctx, informers)); err != nil || ctx.Err() != nil {
 		return err
 	}
-	group, ctx := errgroup.WithContext(ctx)
-	start := func(loop func(context.Context)) {
-		group.Go(func() error { loop(ctx); return nil })
-	}
+	var loops sync.WaitGroup
+	start := func(loop func(context.Context)) { loops.Go(func() { loop(ctx) }) }
 	a.awaitInventory(ctx)
 	allocations := &allocationPoller{agent: a}
 	start(allocations.run)
@@ -122,7 +120,8 @@ func (a *agent) run(ctx context.Context, informers cache.Cache) error {
 	start(func(ctx context.Context) {
 		wait.UntilWithContext(ctx, func(context.Context) { a.state.tick() }, tickEvery)
 	})
-	return group.Wait()
+	loops.Wait()
+	return nil
 }
 
 func (a *agent) watch(ctx context.Context, informers cache.Cache) error {

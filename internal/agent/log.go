@@ -126,7 +126,7 @@ func (r *logReader) advance(cursor *v1alpha1.Cursor, record kernellog.Record, no
 		previous = cursor.Time.Time
 	}
 	if r.phase == replaying {
-		if dated := previous.Add(record.Uptime - time.Duration(cursor.Uptime)*time.Microsecond); dated.Before(now) {
+		if dated := previous.Add(record.Uptime - time.Duration(cursor.UptimeMicros)*time.Microsecond); dated.Before(now) {
 			at = dated
 		}
 	}
@@ -135,7 +135,7 @@ func (r *logReader) advance(cursor *v1alpha1.Cursor, record kernellog.Record, no
 		recordsLost.WithLabelValues(string(v1alpha1.GapOverrun)).Add(float64(lost))
 		change = r.ledger.AddGap(v1alpha1.Gap{Cause: v1alpha1.GapOverrun, Records: lost}, previous, at)
 	}
-	cursor.Next, cursor.Uptime, cursor.Time = record.Sequence+1, record.Uptime.Microseconds(), new(metav1.NewMicroTime(at))
+	cursor.Next, cursor.UptimeMicros, cursor.Time = record.Sequence+1, record.Uptime.Microseconds(), new(metav1.NewMicroTime(at))
 	return at, change
 }
 
@@ -147,7 +147,7 @@ func (s *state) observe(sighting health.Sighting, process attribution.Process) h
 		s.list.raise()
 	}
 	if change == health.Changed {
-		log.Info("Fault", "fault", gpufault.Fault{Kind: line.Kind, Code: line.Code}.ID(), "pci", line.PCI, "replayed", sighting.Replayed)
+		log.Info("Fault", "fault", gpufault.Fault{Kind: line.Kind, Code: line.Code}.Label(), "pci", line.PCI, "replayed", sighting.Replayed)
 	}
 	return change
 }

@@ -28,7 +28,7 @@ func TestLogReader(t *testing.T) {
 		return []kernellog.Record{{Sequence: sequence, Uptime: uptime - ago, Message: message}}
 	}
 	cursor := func(boot string, next int64, drift time.Duration) *v1alpha1.Cursor {
-		return &v1alpha1.Cursor{BootID: boot, Next: next, Uptime: (uptime - 3*hour).Microseconds(), Time: new(metav1.NewMicroTime(now.Add(drift - 3*hour)))}
+		return &v1alpha1.Cursor{BootID: boot, Next: next, UptimeMicros: (uptime - 3*hour).Microseconds(), Time: new(metav1.NewMicroTime(now.Add(drift - 3*hour)))}
 	}
 	forged := []kernellog.Record{{Facility: 1, Sequence: 7, Message: lost}}
 	type result struct {

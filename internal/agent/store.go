@@ -56,7 +56,7 @@ func (a *agent) load(ctx context.Context) error {
 		s.ledger.NoteBoot()
 		s.ledger.Rejudge(now)
 		if ahead := s.skew.Ahead(); lease.Spec.RenewTime != nil && !kube.Watched(&lease, boot.Time.Add(-ahead)) {
-			s.ledger.AddGap(v1alpha1.Gap{Cause: v1alpha1.GapUnwatchedBoot}, lease.Spec.RenewTime.Add(ahead), boot.Time.Time)
+			s.ledger.AddGap(v1alpha1.Gap{Cause: v1alpha1.GapRebootedUnwatched}, lease.Spec.RenewTime.Add(ahead), boot.Time.Time)
 		}
 		return s.setProblem(v1alpha1.ProblemProcfs, procfsErr)
 	})

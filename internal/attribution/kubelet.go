@@ -17,7 +17,8 @@ const DRADriver = "gpu.nvidia.com"
 // maxAnswer is the size that the kubelet's own clients accept.
 const maxAnswer = 16 << 20
 
-// Allocations are the GPUs of each pod that has any. The kubelet gives no UIDs.
+// Allocations are the GPUs of each pod that has any. A pod whose DRA claims are all
+// for other devices is there with none. The kubelet gives no UIDs.
 type Allocations map[types.NamespacedName][]Device
 
 // ListAllocations asks the kubelet's pod-resources socket. It dials each time,
@@ -36,10 +37,11 @@ func ListAllocations(ctx context.Context, socket string) (Allocations, error) {
 	allocations := Allocations{}
 	for _, pod := range answer.GetPodResources() {
 		var devices []Device
+		claims := 0
 		for _, container := range pod.GetContainers() {
-			devices = append(devices, devicesOf(container)...)
+			devices, claims = append(devices, devicesOf(container)...), claims+len(container.GetDynamicResources())
 		}
-		if len(devices) > 0 {
+		if len(devices)+claims > 0 {
 			allocations[types.NamespacedName{Namespace: pod.GetNamespace(), Name: pod.GetName()}] = devices
 		}
 	}

@@ -74,6 +74,8 @@ func TestListAllocations(t *testing.T) {
 			want := Allocations{}
 			if tc.want.ID != "" {
 				want = Allocations{{Namespace: "team", Name: "train"}: {tc.want}}
+			} else if tc.in.DynamicResources != nil {
+				want = Allocations{{Namespace: "team", Name: "train"}: nil}
 			}
 			got, err := ListAllocations(t.Context(), serve(t, &podresources.ContainerResources{Name: "sidecar"}, tc.in))
 			check(t, nil, err)

@@ -32,7 +32,7 @@ func (t *Tracker) Observe(ledger *health.Ledger, seen health.Sighting, process P
 	scene := t.Scene(ledger.Status.GPUs, seen.Line, seen.At, process)
 	change = ledger.Observe(seen, scene)
 	if seen.Replayed && t.forgotten(seen.At) {
-		change = max(change, ledger.AddGap(v1alpha1.Gap{Cause: v1alpha1.GapAgentDown}, seen.At, seen.At))
+		change = max(change, ledger.AddGap(v1alpha1.Gap{Cause: v1alpha1.GapPodEndedUnwatched}, seen.At, seen.At))
 	}
 
 	key := sightingKey{seen.Line.Code, seen.Line.PCI, process}

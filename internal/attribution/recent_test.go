@@ -74,7 +74,7 @@ func TestPodThatEndedWhileTheAgentWasDownLeavesAGap(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ledger := newLedger()
 			track(tc.pod).Observe(ledger, health.Sighting{Line: xid79, At: ago(60), Replayed: true}, Process{})
-			if gaps := ledger.Status.Gaps; len(gaps) != tc.gaps || tc.gaps > 0 && gaps[0].Cause != v1alpha1.GapAgentDown {
+			if gaps := ledger.Status.Gaps; len(gaps) != tc.gaps || tc.gaps > 0 && gaps[0].Cause != v1alpha1.GapPodEndedUnwatched {
 				t.Errorf("gaps = %+v, want %d", gaps, tc.gaps)
 			}
 		})

@@ -163,6 +163,17 @@ func TestANamesakeDoesNotInheritADeletedPodsGPU(t *testing.T) {
 	check(t, []types.UID{"again"}, tracker.Pods())
 }
 
+func TestAClaimOnAnotherDeviceMakesNoGPUPod(t *testing.T) {
+	tracker, pod := NewTracker(), stay{name: "router", start: 600}.pod()
+	pod.Spec = corev1.PodSpec{ResourceClaims: []corev1.PodResourceClaim{{Name: "nic"}}}
+	tracker.SetPod(pod, ago(600))
+	// Until the kubelet says what it is, the claim may be a GPU.
+	check(t, 1, len(tracker.Scene(gpus, sxid, now, Process{}).Holders))
+	check(t, true, tracker.SetAllocations(Allocations{{Name: "router"}: nil}))
+	check(t, false, tracker.SetAllocations(Allocations{{Name: "router"}: nil}))
+	check(t, 0, len(tracker.Scene(gpus, sxid, now, Process{}).Holders))
+}
+
 func TestAStaticPodIsFoundByItsMirror(t *testing.T) {
 	tracker, mirror := NewTracker(), stay{name: "a", start: 600}.pod()
 	mirror.Annotations = map[string]string{corev1.MirrorPodAnnotationKey: "static"}

@@ -37,6 +37,8 @@ type tenant struct {
 	seenOn []string
 	// listed says that the kubelet's latest answer had the pod.
 	listed bool
+	// otherClaims says that the kubelet has listed its DRA claims, and none was for a GPU.
+	otherClaims bool
 	// arrived is when the pod was first seen on this node.
 	arrived, ended, gone time.Time
 }
@@ -107,6 +109,9 @@ func (t *Tracker) SetAllocations(allocations Allocations) bool {
 		devices, listed := allocations[types.NamespacedName{Namespace: known.pod.Namespace, Name: known.pod.Name}]
 		// The name of a deleted pod may by now be another's.
 		listed = listed && known.gone.IsZero()
+		if listed && len(devices) == 0 {
+			changed, known.otherClaims, listed = changed || !known.otherClaims, true, false
+		}
 		changed = changed || listed != known.listed || listed && !reflect.DeepEqual(devices, known.devices)
 		if known.listed = listed; listed {
 			known.devices = devices
@@ -135,7 +140,11 @@ func (t *Tracker) Prune(now time.Time) {
 
 // unlisted reports whether the pod has GPUs, and the kubelet never said which.
 func (k *tenant) unlisted() bool {
-	return len(k.devices) == 0 && k.pod.Status.StartTime != nil && kube.GPUs(&k.pod.Spec) > 0
+	gpus := kube.GPUs(&k.pod.Spec)
+	if k.otherClaims {
+		gpus -= int64(len(k.pod.Spec.ResourceClaims))
+	}
+	return len(k.devices) == 0 && k.pod.Status.StartTime != nil && gpus > 0
 }
 
 func (k *tenant) started() time.Time {

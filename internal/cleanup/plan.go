@@ -67,8 +67,8 @@ func sameTaint(a corev1.Taint) func(corev1.Taint) bool {
 	return func(b corev1.Taint) bool { return a.MatchTaint(&b) && a.Value == b.Value }
 }
 
-// applied returns a copy of the Node without all but the planned conditions,
-// which take a write of their own.
+// applied returns a copy of the Node with the plan carried out, except for its
+// conditions, which take a write of their own.
 func (p Plan) applied(node *corev1.Node) *corev1.Node {
 	node = node.DeepCopy()
 	node.Spec.Taints = slices.DeleteFunc(node.Spec.Taints, func(t corev1.Taint) bool { return slices.ContainsFunc(p.Taints, sameTaint(t)) })

@@ -4,10 +4,15 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/gpuwarden/gpuwarden/internal/scan/render"
+	"github.com/gpuwarden/gpuwarden/internal/text"
 )
 
 const (
@@ -49,7 +54,29 @@ func (f *format) print(out io.Writer, result printable) error {
 	if f.value != formatJSON {
 		return result.Print(out)
 	}
-	encoder := json.NewEncoder(out)
-	encoder.SetIndent("", "  ")
-	return encoder.Encode(result)
+	encoded, err := json.MarshalIndent(result, "", "  ")
+	if err == nil {
+		_, err = out.Write(append(text.PrintableJSON(encoded), '\n'))
+	}
+	return err
+}
+
+// textLayout suits the text to where it goes.
+func textLayout(out io.Writer) render.Terminal {
+	const widest = 100
+	width, ok := terminalWidth(out)
+	if width <= 0 || width > widest {
+		width = widest
+	}
+	return render.Terminal{Colour: ok && os.Getenv("NO_COLOR") == "", Width: width}
+}
+
+// terminalWidth reports whether a stream is a terminal that takes escape sequences.
+func terminalWidth(out io.Writer) (int, bool) {
+	file, ok := out.(*os.File)
+	if !ok || os.Getenv("TERM") == "dumb" {
+		return 0, false
+	}
+	width, _, err := term.GetSize(int(file.Fd()))
+	return width, err == nil
 }

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -22,7 +23,8 @@ func newRelease(streams genericiooptions.IOStreams) *cobra.Command {
 the fleet. Only that bulk form asks first. Your name and the reason are kept in the
 node's NodeHealth. If the fault happens again, the node is held again.
 
-The exit code is 0 if nothing that matches is left held, and 2 otherwise.`,
+The exit code is 0 if all that matches was released, or there are no holds. It is 2
+if a release failed, or NODE has holds and none of them matches.`,
 		Example: `  gpuwarden release gpu-07 --reason "reseated the riser"
   gpuwarden release gpu-07 --hold nccl-all-gather/WorkloadFailed
   gpuwarden release --code 119 --driver 570.86.15 --dry-run`,
@@ -40,7 +42,11 @@ The exit code is 0 if nothing that matches is left held, and 2 otherwise.`,
 
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		selector.Node = strings.TrimPrefix(strings.Join(args, ""), "node/")
-		bulk := selector.Node == ""
+		bulk := len(args) == 0
+		// A script's unset variable must not release the fleet.
+		if !bulk && selector.Node == "" {
+			return errors.New("the NODE is empty; name one, or leave it out to release in bulk")
+		}
 		if bulk && (selector.Hold != "" || selector.Code == "" && selector.Driver == "") {
 			return errors.New("name a NODE, or release in bulk with --code or --driver")
 		}
@@ -54,7 +60,7 @@ The exit code is 0 if nothing that matches is left held, and 2 otherwise.`,
 		}
 		if len(plan.Items) > 0 && !*dryRun {
 			if bulk && !*yes {
-				err = confirm(streams, plan)
+				err = confirm(cmd.Context(), streams, plan)
 			}
 			if err == nil {
 				err = plan.Apply(cmd.Context(), live, *reason, time.Now())
@@ -68,13 +74,21 @@ The exit code is 0 if nothing that matches is left held, and 2 otherwise.`,
 	return cmd
 }
 
-func confirm(streams genericiooptions.IOStreams, plan printable) error {
+func confirm(ctx context.Context, streams genericiooptions.IOStreams, plan printable) error {
 	if err := plan.Print(streams.ErrOut); err != nil {
 		return err
 	}
 	fmt.Fprint(streams.ErrOut, "Go ahead? [y/N] ")
-	// No answer at all is a no.
-	answer, _ := bufio.NewReader(streams.In).ReadString('\n')
+	answers := make(chan string, 1)
+	go func() {
+		line, _ := bufio.NewReader(streams.In).ReadString('\n') // no answer at all is a no
+		answers <- line
+	}()
+	var answer string
+	select {
+	case answer = <-answers:
+	case <-ctx.Done():
+	}
 	if !slices.Contains([]string{"y", "yes"}, strings.ToLower(strings.TrimSpace(answer))) {
 		return errors.New("nothing was released; answer y, or pass --yes")
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"runtime/debug"
 	"time"
@@ -169,24 +168,4 @@ func (s *scanCommand) complain(problems []scan.Problem) {
 	for _, p := range problems {
 		fmt.Fprintln(s.streams.ErrOut, "gpuwarden: "+text.Printable(p.String()))
 	}
-}
-
-// textLayout suits the text to where it goes.
-func textLayout(out io.Writer) render.Terminal {
-	const widest = 100
-	width, ok := terminalWidth(out)
-	if width <= 0 || width > widest {
-		width = widest
-	}
-	return render.Terminal{Colour: ok && os.Getenv("NO_COLOR") == "", Width: width}
-}
-
-// terminalWidth reports whether a stream is a terminal that takes escape sequences.
-func terminalWidth(out io.Writer) (int, bool) {
-	file, ok := out.(*os.File)
-	if !ok || os.Getenv("TERM") == "dumb" {
-		return 0, false
-	}
-	width, _, err := term.GetSize(int(file.Fd()))
-	return width, err == nil
 }

@@ -53,7 +53,7 @@ func trimNode(node *corev1.Node, keepMetadata bool) {
 	if !keepMetadata {
 		ours := func(key string) bool {
 			return strings.HasPrefix(key, "gpuwarden.io/") || strings.HasPrefix(key, "nvsentinel.dgxc.nvidia.com/") ||
-				key == v1alpha1.LabelManagedLegacy || key == store.GPUPresentLabel
+				key == v1alpha1.LegacyManagedLabel || key == store.GPUPresentLabel
 		}
 		node.Labels, node.Annotations = kube.Only(node.Labels, ours), kube.Only(node.Annotations, ours)
 	}

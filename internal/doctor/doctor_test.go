@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -43,6 +44,23 @@ func hold(in *Input, nodes int, state v1alpha1.HoldState) {
 	}
 }
 
+func failsOnHardware(owners ...metav1.OwnerReference) []batchv1.Job {
+	return []batchv1.Job{{ObjectMeta: metav1.ObjectMeta{OwnerReferences: owners}, Spec: batchv1.JobSpec{PodFailurePolicy: &batchv1.PodFailurePolicy{
+		Rules: []batchv1.PodFailurePolicyRule{{
+			Action: batchv1.PodFailurePolicyActionFailJob, OnPodConditions: []batchv1.PodFailurePolicyOnPodConditionsPattern{{Type: v1alpha1.PodHardwareFault}},
+		}},
+	}}}}
+}
+
+func TestForceDeletingNeedsTheRightToDeletePods(t *testing.T) {
+	for want, evict := range map[bool]*config.Evict{false: {}, true: {ForceDeleteAfter: new(config.Duration(time.Hour))}} {
+		cfg := &config.Config{Rulesets: []config.Ruleset{{Evict: &config.Evict{}}, {Evict: evict}}}
+		if got := slices.Contains(needed("", cfg), Permission{Account: controllerAccount, Verb: "delete", Resource: "pods"}); got != want {
+			t.Errorf("with %+v, that it is needed is %t", evict, got)
+		}
+	}
+}
+
 func TestExamine(t *testing.T) {
 	driver := []appsv1.DaemonSet{{ObjectMeta: metav1.ObjectMeta{Name: "nvidia-driver-daemonset"}}}
 	for name, tc := range map[string]struct {
@@ -65,6 +83,10 @@ func TestExamine(t *testing.T) {
 		}, nil},
 		"a finished Job needs no rule": {func(in *Input) {
 			in.Jobs = []batchv1.Job{{Status: batchv1.JobStatus{Conditions: []batchv1.JobCondition{{Type: batchv1.JobFailed, Status: corev1.ConditionTrue}}}}}
+		}, nil},
+		"failing a Job spares nothing": {func(in *Input) { in.Jobs = failsOnHardware() }, []Check{CheckRetryRule}},
+		"unless a JobSet restarts it": {func(in *Input) {
+			in.Jobs = failsOnHardware(metav1.OwnerReference{Kind: "JobSet", Controller: new(true)})
 		}, nil},
 		"an earlier machine's problems are over": {func(in *Input) {
 			nh := in.Health["gpu-0"]

@@ -2,6 +2,7 @@ package doctor
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
@@ -66,12 +67,12 @@ func needed(namespace string, cfg *config.Config) []Permission {
 	if cfg.Prove.Enabled || cfg.Prove.Reruns {
 		need(controllerAccount, "create delete", nvcre.Resource.Group, nvcre.Resource.Resource, cfg.Prove.Namespace)
 	}
-	for _, ruleset := range cfg.Rulesets {
-		if ruleset.Evict != nil {
-			need(controllerAccount, "create", "", "pods/eviction", "")
-			need(controllerAccount, "patch", "", "pods", "")
-			break
-		}
+	if slices.ContainsFunc(cfg.Rulesets, func(r config.Ruleset) bool { return r.Evict != nil }) {
+		need(controllerAccount, "create", "", "pods/eviction", "")
+		need(controllerAccount, "patch", "", "pods", "")
+	}
+	if slices.ContainsFunc(cfg.Rulesets, func(r config.Ruleset) bool { return r.Evict != nil && r.Evict.ForceDeleteAfter != nil }) {
+		need(controllerAccount, "delete", "", "pods", "")
 	}
 	return all
 }

@@ -55,7 +55,7 @@ func retryRules(in Input) []Problem {
 		finished := slices.ContainsFunc(job.Status.Conditions, func(c batchv1.JobCondition) bool {
 			return (c.Type == batchv1.JobComplete || c.Type == batchv1.JobFailed) && c.Status == corev1.ConditionTrue
 		})
-		if !finished && !workload.SparesHardware(job.Spec.PodFailurePolicy) {
+		if !finished && !workload.SparesHardware(&job) {
 			lacking = append(lacking, job.Namespace+"/"+job.Name)
 		}
 	}

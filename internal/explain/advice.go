@@ -11,7 +11,7 @@ import (
 // Name returns a short name for a code, or nothing if it has none.
 func Name(kind gpufault.Kind, code int) string {
 	entry := gpufault.Lookup(kind, code)
-	if entry.Name != (gpufault.Fault{Kind: kind, Code: code}).ID() {
+	if entry.Name != (gpufault.Fault{Kind: kind, Code: code}).Label() {
 		return entry.Name
 	}
 	return entry.Description
@@ -19,7 +19,7 @@ func Name(kind gpufault.Kind, code int) string {
 
 // Title returns the code with its name, such as "Xid 79: GPU has fallen off the bus".
 func Title(kind gpufault.Kind, code int) string {
-	title := gpufault.Fault{Kind: kind, Code: code}.ID()
+	title := gpufault.Fault{Kind: kind, Code: code}.Label()
 	if name := Name(kind, code); name != "" {
 		title += ": " + name
 	}

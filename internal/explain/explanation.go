@@ -73,10 +73,10 @@ func forLine(cfg *config.Config, line kernellog.Line) (Explanation, error) {
 	e.Meaning, e.Next = Advice(line.Kind, line.Code, health.Stronger(k.Needs, k.Remedy), true)
 
 	override := policy.Overrides[health.Code{Kind: line.Kind, Number: line.Code}]
-	switch cause, caused := HardwareCause(line); {
+	switch cause, caused := line.HardwareCause(); {
 	case caused:
 		e.Blame, e.FailureCode = BlameFor(cause)
-		e.Caveat = fmt.Sprintf("The line names %s as its cause; that fault decides what happens to the node.", cause.ID())
+		e.Caveat = fmt.Sprintf("The line names %s as its cause; that fault decides what happens to the node.", cause.Label())
 	case k.Remedy == "" && policy.Remedy(k, 2) != "":
 		e.Caveat = "The node is held once workloads of two namespaces raise it on one GPU within a day."
 	case k.Remedy == "" && override.Count > 0:
@@ -87,10 +87,4 @@ func forLine(cfg *config.Config, line kernellog.Line) (Explanation, error) {
 	var err error
 	e.Action, err = ActionFor(cfg, "", k)
 	return e, err
-}
-
-// HardwareCause returns the hardware fault that a line names as its cause.
-func HardwareCause(line kernellog.Line) (gpufault.Fault, bool) {
-	code, ok := line.CausedBy()
-	return gpufault.Fault{Kind: gpufault.Xid, Code: code}, ok && gpufault.Lookup(gpufault.Xid, code).Severity == gpufault.SeverityCritical
 }

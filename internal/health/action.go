@@ -17,8 +17,8 @@ import (
 const (
 	// XidCleanup follows other faults, and any kill.
 	XidCleanup = 45
-	// XidContained harms one process and leaves the GPU usable.
-	XidContained = 94
+	// xidContained harms one process and leaves the GPU usable.
+	xidContained = 94
 	// XidContextSwitch is the application's to some of NVIDIA's tools, and calls
 	// for a reset according to others.
 	XidContextSwitch = 109

@@ -63,7 +63,7 @@ func podsOf(holders []Holder, sameInstance bool) []v1alpha1.FaultPod {
 
 // affected returns the pods that a line marks.
 func (l *Ledger) affected(s Sighting, severity gpufault.Severity, scene Scene) []v1alpha1.FaultPod {
-	contained := s.Line.Kind == gpufault.Xid && s.Line.Code == XidContained
+	contained := s.Line.Kind == gpufault.Xid && s.Line.Code == xidContained
 	switch raiser := scene.raiser(); {
 	case severity == gpufault.SeverityUser && raiser == nil, contained && scene.Newcomer:
 		return nil
@@ -130,7 +130,7 @@ func (l *Ledger) blameCause(s Sighting, scene Scene) Change {
 			continue
 		}
 		// A contained fault has only one victim.
-		if owner.Created.After(f.LastSeen.Time) || podRecord(f, owner.UID) != nil || k.Code == XidContained && len(f.Pods) > 0 {
+		if owner.Created.After(f.LastSeen.Time) || podRecord(f, owner.UID) != nil || k.Code == xidContained && len(f.Pods) > 0 {
 			continue
 		}
 		if record := l.addPod(f, *owner, f.LastSeen.Time); record != nil {
@@ -193,7 +193,7 @@ func (l *Ledger) lastingOn(f *v1alpha1.Fault) (kind gpufault.Kind, pci string, s
 	case !f.Fatal || f.StoreOnly || Dismissed(l.Releases, f.Episode):
 	case k == nil:
 		for _, gpu := range l.Status.GPUs {
-			if sameDevice(f.Entities, []v1alpha1.Entity{{Type: EntityPCI, Value: gpu.PCI}, {Type: EntityUUID, Value: gpu.UUID}}) {
+			if sameDevice(f.Entities, []v1alpha1.Entity{{Type: entityPCI, Value: gpu.PCI}, {Type: entityUUID, Value: gpu.UUID}}) {
 				return gpufault.Xid, gpu.PCI, ""
 			}
 		}
@@ -216,16 +216,4 @@ func (l *Ledger) NoteEnds(ended func(types.UID) (at time.Time, succeeded bool)) 
 		}
 	}
 	return change
-}
-
-// Pods returns the UIDs of all pods that a fault was tied to.
-func (l *Ledger) Pods() []types.UID {
-	var uids []types.UID
-	for f := range AllFaults(&l.Status) {
-		for i := range f.Pods {
-			uids = append(uids, f.Pods[i].UID)
-		}
-	}
-	slices.Sort(uids)
-	return slices.Compact(uids)
 }

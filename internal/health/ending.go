@@ -76,7 +76,7 @@ func (l *Ledger) awaitsProof(f *v1alpha1.Fault) bool {
 // RetireOld ends what a first start found in the log and need not act on: a GPU
 // that needed a reset over an hour ago has probably had one.
 func (l *Ledger) RetireOld(now time.Time) {
-	l.endWhere(now, v1alpha1.EndOld, func(f *v1alpha1.Fault) bool {
+	l.endWhere(now, v1alpha1.EndBeforeInstall, func(f *v1alpha1.Fault) bool {
 		return f.Kernel != nil && f.Kernel.Remedy == v1alpha1.RemedyReset && now.Sub(f.LastSeen.Time) >= time.Hour
 	})
 }
@@ -92,6 +92,9 @@ func (l *Ledger) ForgetEarlierBoots() {
 	l.Status.Faults = slices.DeleteFunc(l.Status.Faults, earlier)
 	l.Status.History = slices.DeleteFunc(l.Status.History, earlier)
 	l.Status.GPUs = slices.DeleteFunc(l.Status.GPUs, func(gpu v1alpha1.GPU) bool { return gpu.Missing })
+	l.Status.Checks = slices.DeleteFunc(l.Status.Checks, func(check string) bool {
+		return !slices.ContainsFunc(l.Status.Faults, func(f v1alpha1.Fault) bool { return f.Check == check })
+	})
 	l.Status.Boots, l.Status.Gaps = []v1alpha1.Boot{l.Boot}, nil
 }
 

@@ -8,8 +8,8 @@ import (
 	"github.com/gpuwarden/gpuwarden/internal/text"
 )
 
-// Healthy is the message of a Node Condition with no entries.
-const Healthy = "No Health Failures"
+// noFailures is the message of a Node Condition with no entries.
+const noFailures = "No Health Failures"
 
 const (
 	maxConditionMessage = 1024
@@ -25,7 +25,7 @@ func entry(f *v1alpha1.Fault, limit int, shortUUIDs bool) string {
 		parts = append(parts, "ErrorCode:"+code)
 	}
 	for _, e := range f.Entities {
-		if shortUUIDs && e.Type == EntityUUID {
+		if shortUUIDs && e.Type == entityUUID {
 			e.Value = text.Clip(e.Value, shortUUID+len("..."))
 		}
 		parts = append(parts, e.Type+":"+e.Value)
@@ -42,7 +42,7 @@ func entry(f *v1alpha1.Fault, limit int, shortUUIDs bool) string {
 // NVSentinel allows. Cutting loses nothing: the text is never read back.
 func ConditionMessage(faults []v1alpha1.Fault) string {
 	if len(faults) == 0 {
-		return Healthy
+		return noFailures
 	}
 	var message string
 	for _, limit := range []int{maxConditionMessage, shortEntry, 0} {

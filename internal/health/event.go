@@ -164,20 +164,20 @@ func coversEntities(healthy, f *v1alpha1.Fault) bool {
 			return !slices.Contains(ignored, e.Type) && !slices.Contains(f.Entities, e)
 		})
 	}
-	hasSlot := entity(healthy.Entities, entityGPU) != "" || entity(healthy.Entities, EntityPCI) != ""
+	hasSlot := entity(healthy.Entities, entityGPU) != "" || entity(healthy.Entities, entityPCI) != ""
 	if healthy.ComponentClass != entityGPU || !hasSlot {
 		return allBut()
 	}
 	// The card in the slot was replaced, or it moved to another slot.
-	return allBut(EntityUUID) || entity(healthy.Entities, EntityUUID) != "" && allBut(entityGPU, EntityPCI)
+	return allBut(entityUUID) || entity(healthy.Entities, entityUUID) != "" && allBut(entityGPU, entityPCI)
 }
 
 func sameDevice(a, b []v1alpha1.Entity) bool {
-	if uuid := entity(a, EntityUUID); uuid != "" && uuid == entity(b, EntityUUID) {
+	if uuid := entity(a, entityUUID); uuid != "" && uuid == entity(b, entityUUID) {
 		return true
 	}
-	pciA, ok := kernellog.NormalizePCI(entity(a, EntityPCI))
-	pciB, _ := kernellog.NormalizePCI(entity(b, EntityPCI))
+	pciA, ok := kernellog.NormalizePCI(entity(a, entityPCI))
+	pciB, _ := kernellog.NormalizePCI(entity(b, entityPCI))
 	return ok && pciA == pciB
 }
 

@@ -110,7 +110,7 @@ func TimesHeld(status *v1alpha1.NodeHealthStatus, uuid string, since time.Time) 
 	var held []*v1alpha1.Fault
 	for f := range AllFaults(status) {
 		if k := f.Kernel; f.Fatal && k != nil && uuid != "" && k.GPUUUID == uuid && k.Code != XidRecoveryAction &&
-			!f.FirstSeen.Time.Before(since) && (f.End == nil || f.End.Cause != v1alpha1.EndOld) {
+			!f.FirstSeen.Time.Before(since) && (f.End == nil || f.End.Cause != v1alpha1.EndBeforeInstall) {
 			held = append(held, f)
 		}
 	}

@@ -14,8 +14,8 @@ import (
 
 // The types of entity that name a GPU.
 const (
-	EntityPCI  = "PCI"
-	EntityUUID = "GPU_UUID"
+	entityPCI  = "PCI"
+	entityUUID = "GPU_UUID"
 	entityGPU  = "GPU"
 )
 
@@ -35,12 +35,12 @@ func syncKernel(f *v1alpha1.Fault) {
 	f.Source, f.ComponentClass, f.Codes = v1alpha1.SourceKernel, entityGPU, []string{strconv.Itoa(k.Code)}
 	// NVSentinel's monitors give a GPU's address without its function.
 	f.Check, f.Message = v1alpha1.CheckXid, entry.Name
-	f.Entities = []v1alpha1.Entity{{Type: EntityPCI, Value: strings.TrimSuffix(k.PCI, ".0")}}
+	f.Entities = []v1alpha1.Entity{{Type: entityPCI, Value: strings.TrimSuffix(k.PCI, ".0")}}
 	if k.Kind == gpufault.SXid {
 		f.Check, f.Message, f.Entities[0].Value = v1alpha1.CheckSXid, cmp.Or(entry.Description, entry.Name), k.PCI
 	}
 	if k.GPUUUID != "" {
-		f.Entities = append(f.Entities, v1alpha1.Entity{Type: EntityUUID, Value: k.GPUUUID})
+		f.Entities = append(f.Entities, v1alpha1.Entity{Type: entityUUID, Value: k.GPUUUID})
 	}
 	f.Fatal = k.Remedy != ""
 	switch {

@@ -115,11 +115,11 @@ func (l *Ledger) causeOf(s Sighting, a Assessment) string {
 		return first.Kernel.Cause
 	}
 	if a.Severity == gpufault.SeverityCritical {
-		return gpufault.Fault{Kind: s.Line.Kind, Code: s.Line.Code}.ID()
+		return gpufault.Fault{Kind: s.Line.Kind, Code: s.Line.Code}.Label()
 	}
 	// The driver's own word holds even if the cause was on another GPU.
-	if code, ok := s.Line.CausedBy(); ok && gpufault.Lookup(gpufault.Xid, code).Severity == gpufault.SeverityCritical {
-		return gpufault.Fault{Code: code}.ID()
+	if cause, ok := s.Line.HardwareCause(); ok {
+		return cause.Label()
 	}
 	return ""
 }

@@ -217,6 +217,14 @@ func TestFaultLearnsItsCardLater(t *testing.T) {
 	same(t, "entry", "ErrorCode:79 PCI:0000:07:00 GPU_UUID:GPU-h GPU has fallen off the bus Recommended Action=RESTART_BM;", health.ConditionMessage(n.Status.Faults[:1]))
 }
 
+func TestAnotherMachineInheritsNoMonitorsChecks(t *testing.T) {
+	n := newNode(health.Policy{})
+	n.Status.Checks = []string{"Earlier", "Raised"}
+	n.Status.Faults = []v1alpha1.Fault{{Check: "Raised", LastSeen: metav1.NewMicroTime(n.now)}}
+	n.ForgetEarlierBoots()
+	same(t, "checks", []string{"Raised"}, n.Status.Checks)
+}
+
 func TestActiveIgnoresAnEarlierMachine(t *testing.T) {
 	nh := &v1alpha1.NodeHealth{}
 	nh.Status.Faults, nh.Spec.Faults = []v1alpha1.Fault{{Episode: "own"}}, []v1alpha1.Fault{{Episode: "outside"}}

@@ -224,14 +224,13 @@ func (l Line) Fatal() (fatal, stated bool) {
 // Recovery is the action that Xid 154 says a GPU needs.
 type Recovery int
 
-// The recovery actions, by the driver's numbers.
+// The recovery actions that bear on a hold, by the driver's numbers.
 const (
 	RecoveryNone Recovery = iota
 	RecoveryReset
 	RecoveryReboot
-	RecoveryDrainP2P
+	_ // drain P2P
 	RecoveryDrainAndReset
-	RecoveryIMEXDomain
 )
 
 // Recovery returns the action that an Xid 154 changes to.
@@ -244,9 +243,12 @@ func (l Line) Recovery() (Recovery, bool) {
 	return Recovery(value), found && err == nil
 }
 
-// CausedBy returns the code that an Xid 45 names as its cause.
-func (l Line) CausedBy() (int, bool) {
+// HardwareCause returns the hardware fault that an Xid 45 names as its cause.
+func (l Line) HardwareCause() (gpufault.Fault, bool) {
+	if l.Kind != gpufault.Xid || l.Code != 45 {
+		return gpufault.Fault{}, false
+	}
 	_, rest, _ := strings.Cut(l.Body, " caused by previous Xid ")
 	code, _, ok := cutNumber(rest)
-	return code, ok
+	return gpufault.Fault{Kind: gpufault.Xid, Code: code}, ok && gpufault.Lookup(gpufault.Xid, code).Severity == gpufault.SeverityCritical
 }

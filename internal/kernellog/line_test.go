@@ -108,12 +108,16 @@ func TestRecoveryIsTheValueAfterTo(t *testing.T) {
 	}
 }
 
-func TestCausedBy(t *testing.T) {
-	if got, ok := Parse(header + "45, Ch 00000001 caused by previous Xid 62").CausedBy(); !ok || got != 62 {
-		t.Errorf("CausedBy() = %d, %t, want 62", got, ok)
-	}
-	if _, ok := Parse(header + "45, Ch 00000001").CausedBy(); ok {
-		t.Error("a plain Xid 45 has a cause")
+func TestHardwareCause(t *testing.T) {
+	for line, want := range map[string]int{
+		"45, Ch 00000001 caused by previous Xid 62": 62,
+		"45, Ch 00000001 caused by previous Xid 31": 0,
+		"13, Ch 00000001 caused by previous Xid 62": 0,
+		"45, Ch 00000001": 0,
+	} {
+		if got, ok := Parse(header + line).HardwareCause(); ok != (want != 0) || ok && got.Code != want {
+			t.Errorf("%s: got %d, %t, want %d", line, got.Code, ok, want)
+		}
 	}
 }
 
@@ -141,7 +145,7 @@ func FuzzParse(f *testing.F) {
 		line := Parse(message)
 		line.Fatal()
 		line.Recovery()
-		line.CausedBy()
+		line.HardwareCause()
 		if line.Type != Fault {
 			return
 		}

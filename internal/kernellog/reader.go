@@ -12,9 +12,9 @@ import (
 	"time"
 )
 
-// MaxRecord is the longest record that is read. Kernels format at most 8192
+// maxRecord is the longest record that is read. Kernels format at most 8192
 // bytes, and /dev/kmsg skips a record that does not fit the reader's buffer.
-const MaxRecord = 16 << 10
+const maxRecord = 16 << 10
 
 // filePoll is how often a regular file is checked for growth.
 const filePoll = 20 * time.Millisecond
@@ -51,7 +51,7 @@ func Follow(ctx context.Context, path string, handler Handler) error {
 		}
 	}
 	records := splitter{handler: handler}
-	buffer := make([]byte, MaxRecord)
+	buffer := make([]byte, maxRecord)
 	for {
 		var n int
 		var readErr error
@@ -126,7 +126,7 @@ func (s *splitter) write(data []byte) {
 	for len(data) > 0 {
 		piece, rest, ended := bytes.Cut(data, []byte("\n"))
 		data = rest
-		s.overlong = s.overlong || len(s.partial)+len(piece) > MaxRecord
+		s.overlong = s.overlong || len(s.partial)+len(piece) > maxRecord
 		if !s.overlong {
 			s.partial = append(s.partial, piece...)
 		}

@@ -79,7 +79,7 @@ func TestFollowAGrowingFile(t *testing.T) {
 	appendTo(t, path, "4,1,1,-;old\r\nnoise\n4,2,2,-;ha")
 	told, cancel := follow(t, path)
 	told.expect(t, "old", "(malformed)", "(caught up)")
-	appendTo(t, path, "lf\n4,3,3,-;"+strings.Repeat("x", 3*MaxRecord)+"\n4,4,4,-;after\n")
+	appendTo(t, path, "lf\n4,3,3,-;"+strings.Repeat("x", 3*maxRecord)+"\n4,4,4,-;after\n")
 	told.expect(t, "half", "(malformed)", "after")
 	cancel()
 	told.expect(t, "(stopped)")
@@ -125,12 +125,12 @@ func FuzzSplitter(f *testing.F) {
 		f.Add(seed, uint16(3))
 	}
 	f.Fuzz(func(t *testing.T, log string, size uint16) {
-		data := []byte(strings.Replace(log, "@", strings.Repeat("x", MaxRecord/2), 8) + "\n4,9,0,-;last\n")
+		data := []byte(strings.Replace(log, "@", strings.Repeat("x", maxRecord/2), 8) + "\n4,9,0,-;last\n")
 		var whole, pieces tape
 		(&splitter{handler: &whole}).write(data)
 		s := splitter{handler: &pieces}
 		for piece := range slices.Chunk(data, int(size)+1) {
-			if s.write(piece); len(s.partial) > MaxRecord {
+			if s.write(piece); len(s.partial) > maxRecord {
 				t.Fatalf("%d bytes are kept", len(s.partial))
 			}
 		}

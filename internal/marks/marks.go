@@ -44,7 +44,7 @@ func ByPod(node string, ledger *health.Ledger, now time.Time) map[types.UID][]Ma
 			case !f.Fatal || pod.Severity == gpufault.SeverityUser || pod.Ended != nil:
 			case f.End == nil:
 				m.until = now
-			case f.End.Cause != v1alpha1.EndOld:
+			case f.End.Cause != v1alpha1.EndBeforeInstall:
 				m.until = f.End.At.Time
 			}
 			marks[pod.UID] = append(marks[pod.UID], m)

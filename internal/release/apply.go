@@ -9,6 +9,7 @@ import (
 
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
@@ -26,17 +27,20 @@ func (p *Plan) Apply(ctx context.Context, live client.Client, reason string, now
 		return fmt.Errorf("asking the API server who you are: %w", store.WithRemedy(err))
 	}
 	var errs []error
-	for rest := p.Items; len(rest) > 0; {
+	nodes := 0
+	for rest := p.Items; len(rest) > 0; nodes++ {
 		count := slices.IndexFunc(rest, func(i Item) bool { return i.Node != rest[0].Node })
 		if count < 0 {
 			count = len(rest)
 		}
 		if err := releaseNode(ctx, live, rest[:count], v1alpha1.Release{By: review.Status.UserInfo.Username, Reason: reason}, now); err != nil {
-			errs = append(errs, fmt.Errorf("%s was not released: %w", rest[0].Node, store.WithRemedy(err)))
+			errs = append(errs, fmt.Errorf("%s was not released: %w", rest[0].Node, err))
 		}
 		rest = rest[count:]
 	}
-	p.Released = len(errs) == 0
+	if p.Released = len(errs) == 0; !p.Released && len(errs) < nodes {
+		errs = append(errs, fmt.Errorf("%d of the %d nodes were released", nodes-len(errs), nodes))
+	}
 	return errors.Join(errs...)
 }
 
@@ -50,14 +54,16 @@ func releaseNode(ctx context.Context, live client.Client, items []Item, release 
 		releases = append(releases, release)
 	}
 	if len(codes) > 0 {
-		if err := store.OnConflict(func() error { return unlist(ctx, live, items[0].Node, codes) }); err != nil {
-			return err
+		if err := store.OnConflict(func() error { return unlist(ctx, live, items[0].Node, codes) }); apierrors.IsForbidden(err) {
+			return fmt.Errorf("%w; this failure is kept in the Node's annotation, so ask for the right to patch Nodes", err)
+		} else if err != nil {
+			return store.WithRemedy(err)
 		}
 	}
-	return store.UpdateSpec(ctx, live, items[0].Node, func(nh *v1alpha1.NodeHealth) error {
+	return store.WithRemedy(store.UpdateSpec(ctx, live, items[0].Node, func(nh *v1alpha1.NodeHealth) error {
 		store.AddReleases(nh, releases, now)
 		return nil
-	})
+	}))
 }
 
 // unlist edits the certification annotation, as an operator could by hand.

@@ -80,9 +80,12 @@ func Find(ctx context.Context, live client.Reader, selector Selector) (*Plan, er
 }
 
 func (i Item) named(name string) bool {
-	number := strings.TrimSpace(strings.TrimPrefix(strings.TrimPrefix(strings.ToLower(name), "s"), "xid"))
+	spelt := func(kind, check string) bool {
+		number, ok := strings.CutPrefix(strings.ToLower(name), kind)
+		return ok && i.check == check && slices.Contains(i.codes, strings.TrimSpace(number))
+	}
 	return name == "" || name == i.ID || name == i.check || slices.Contains(i.codes, name) ||
-		strings.Contains(strings.ToLower(name), "xid") && slices.Contains(i.codes, number)
+		spelt("xid", v1alpha1.CheckXid) || spelt("sxid", v1alpha1.CheckSXid)
 }
 
 // itemsOf lists all that can be released on a node. One of node and nh may be nil.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strings"
 
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -16,16 +15,13 @@ import (
 
 // Gather reads what the cluster knows of a node.
 func Gather(ctx context.Context, live client.Reader, name string) (in Input, err error) {
-	const remedy = "check that kubectl can reach this cluster, and that you have the ClusterRole gpuwarden-operator"
 	name = strings.TrimPrefix(name, "node/")
 	if len(validation.IsDNS1123Subdomain(name)) > 0 {
 		return in, fmt.Errorf("%q is not a node's name; 'kubectl get nodehealths' lists them", name)
 	}
 	switch in.Node, in.Health, err = store.NodeAndHealth(ctx, live, name); {
-	case meta.IsNoMatchError(err):
-		return in, fmt.Errorf("%w; gpuwarden is not installed in this cluster", err)
 	case err != nil:
-		return in, fmt.Errorf("%w; %s", err, remedy)
+		return in, store.WithRemedy(err)
 	case in.Health == nil && in.Node == nil:
 		return in, fmt.Errorf("there is no node %s, and no record of one; 'kubectl get nodehealths' lists them", name)
 	case in.Health == nil:
@@ -38,7 +34,7 @@ func Gather(ctx context.Context, live client.Reader, name string) (in Input, err
 			}
 		}
 	}); err != nil {
-		return in, fmt.Errorf("listing Verdicts: %w; %s", err, remedy)
+		return in, fmt.Errorf("listing Verdicts: %w", store.WithRemedy(err))
 	}
 	return in, nil
 }

@@ -66,6 +66,10 @@ func describe(host string, r *run) Incident {
 	}
 	i.Cause = Cause{cause.Kind, cause.Code, explain.Name(cause.Kind, cause.Code)}
 	i.Blame, i.FailureCode = explain.BlameFor(cause)
+	// A GPU that only cleans up after another must not pass for the broken one.
+	if t := r.tallies[chosen]; t.code != cause.Code {
+		i.Cause, i.Follows = Cause{t.kind, t.code, explain.Name(t.kind, t.code)}, cause.Label()
+	}
 	i.PID, i.Process = r.tallies[chosen].pid, r.tallies[chosen].process
 
 	for n, t := range r.tallies {

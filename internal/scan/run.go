@@ -9,7 +9,6 @@ import (
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
 	"github.com/gpuwarden/gpuwarden/gpufault"
-	"github.com/gpuwarden/gpuwarden/internal/explain"
 	"github.com/gpuwarden/gpuwarden/internal/health"
 	"github.com/gpuwarden/gpuwarden/internal/kernellog/envelope"
 	"github.com/gpuwarden/gpuwarden/internal/text"
@@ -113,10 +112,8 @@ func (t *tally) add(e *envelope.Entry, a health.Assessment, at moment, policy he
 		t.pid, t.pidOrder = e.Line.PID, at.position
 		t.process = strings.Clone(e.Line.Process[:min(len(e.Line.Process), maxProcess)])
 	}
-	if t.code == health.XidCleanup && t.causedBy == 0 {
-		if cause, ok := explain.HardwareCause(e.Line); ok {
-			t.causedBy = cause.Code
-		}
+	if cause, ok := e.Line.HardwareCause(); ok && t.causedBy == 0 {
+		t.causedBy = cause.Code
 	}
 	echo := false
 	if headline || e.Line.Echo && t.count > 0 {

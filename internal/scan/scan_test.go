@@ -89,6 +89,7 @@ var incidents = map[string]struct{ policy, logs, want string }{
 	"an older boot that is read later does not": {"", "Mar 1 10:00:00 @K @A 79, x|Mar 1 09:00:00 @K @UP", "n1 *79 hardware hold Reboot"},
 	"nor one of eight months before":            {"", "Jan 1 10:00:00 @K @UP|Sep 1 10:00:00 @K @A 79, x", "n1 *79 hardware hold Reboot"},
 	"nor another host's":                        {"", "Mar 1 10:00:00 @K @A 79, x|Mar 1 11:00:00 n2 kernel: @UP", "n1 *79 hardware hold Reboot"},
+	"nor another localhost's":                   {"", "Mar 1 10:00:00 localhost kernel: @A 79, x\fMar 1 11:00:00 localhost kernel: @UP", "localhost *79 hardware hold Reboot"},
 	"nor one with no date":                      {"", "[ 9.0] @A 79, x|[ 0.0] @UP|[ 10.0] @A 13, x", "*79 hardware hold Reboot; *13 application"},
 	"an uptime that starts again is a boot":     {"", "Mar 1 10:00:00 @K [ 900.0] @A 79, x|Mar 1 11:00:00 @K [ 20.0] @ID0a", "n1 *79 hardware hold Reboot Rebooted"},
 	"so is a new boot id": {
@@ -128,6 +129,13 @@ func TestIncidents(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestACleanupDoesNotTakeItsCausesName(t *testing.T) {
+	echo := collect(t, "", "[ 1.0] @A 79, x|[ 2.0] @B 45, Ch 1 caused by previous Xid 79").Report().Incidents[1]
+	if echo.Cause.Code != 45 || echo.Follows != "Xid 79" || echo.FailureCode != gpufault.CodeFallenOffBus {
+		t.Errorf("the second GPU's incident is %+v", echo)
 	}
 }
 

@@ -12,8 +12,8 @@ type source struct {
 	many bool
 }
 
-// machineKey tells machines apart. With no name, each log is taken for a machine
-// of its own, so that one node's recovery never ends another's fault.
+// machineKey tells machines apart. With no name but localhost, each log is taken for
+// a machine of its own, so that one node's recovery never ends another's fault.
 type machineKey struct {
 	host    string
 	unnamed *source
@@ -24,8 +24,8 @@ func (s *source) machine(host string) machineKey {
 	if host == "" && !s.many {
 		host = s.host
 	}
-	if host == "" {
-		return machineKey{unnamed: s}
+	if short, _, _ := strings.Cut(host, "."); short == "" || short == "localhost" {
+		return machineKey{host: host, unnamed: s}
 	}
 	return machineKey{host: host}
 }

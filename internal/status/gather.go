@@ -21,19 +21,18 @@ import (
 
 // Read reports on a cluster.
 func Read(ctx context.Context, live client.Reader, now time.Time) (*Report, error) {
-	f := fleet{leases: map[types.NamespacedName]*coordinationv1.Lease{}, pods: map[types.UID]*corev1.Pod{}}
+	f := fleet{pods: map[types.UID]*corev1.Pod{}}
 	var err error
 	if f.nodes, f.healths, err = store.ListFleet(ctx, live); err != nil {
 		return nil, err
 	}
-	var leases coordinationv1.LeaseList
 	var verdicts v1alpha1.VerdictList
 	certs := nvcre.List()
 	for _, read := range []struct {
 		what string
 		err  error
 	}{
-		{"Leases", live.List(ctx, &leases, client.HasLabels{kube.AgentLeaseLabel})},
+		{"Leases", f.readLeases(ctx, live)},
 		{"Verdicts", live.List(ctx, &verdicts)},
 		{"Certifications", live.List(ctx, certs)},
 		{"Pods", f.readPods(ctx, live)},
@@ -44,14 +43,23 @@ func Read(ctx context.Context, live client.Reader, now time.Time) (*Report, erro
 			return nil, fmt.Errorf("reading %s: %w", read.what, store.WithRemedy(read.err))
 		}
 	}
-	for i := range leases.Items {
-		f.leases[client.ObjectKeyFromObject(&leases.Items[i])] = &leases.Items[i]
-	}
 	for i := range certs.Items {
 		f.certs = append(f.certs, nvcre.Decode(&certs.Items[i]))
 	}
 	f.verdicts = verdicts.Items
 	return build(f, now), nil
+}
+
+func (f *fleet) readLeases(ctx context.Context, live client.Reader) error {
+	var leases coordinationv1.LeaseList
+	if err := live.List(ctx, &leases, client.HasLabels{kube.AgentLeaseLabel}); err != nil {
+		return err
+	}
+	f.leases = map[types.NamespacedName]*coordinationv1.Lease{}
+	for i := range leases.Items {
+		f.leases[client.ObjectKeyFromObject(&leases.Items[i])] = &leases.Items[i]
+	}
+	return nil
 }
 
 func (f *fleet) readPods(ctx context.Context, live client.Reader) error {

@@ -69,8 +69,9 @@ type Problem struct {
 
 // fleet is all that a report is made from.
 type fleet struct {
-	nodes    []corev1.Node
-	healths  []v1alpha1.NodeHealth
+	nodes   []corev1.Node
+	healths []v1alpha1.NodeHealth
+	// leases is nil if they could not be read.
 	leases   map[types.NamespacedName]*coordinationv1.Lease
 	certs    []*nvcre.Certification
 	verdicts []v1alpha1.Verdict
@@ -93,7 +94,7 @@ func build(f fleet, now time.Time) *Report {
 		node, nh := &f.nodes[i], healths[f.nodes[i].Name]
 		if store.IsGPUNode(node, nh) {
 			r.GPUNodes++
-			if nh == nil || !kube.Watched(f.leases[types.NamespacedName{Namespace: nh.Status.LeaseNamespace, Name: nh.Name}], now) {
+			if nh == nil || f.leases != nil && !kube.Watched(f.leases[types.NamespacedName{Namespace: nh.Status.LeaseNamespace, Name: nh.Name}], now) {
 				r.Unwatched = append(r.Unwatched, node.Name)
 			} else {
 				for _, problem := range nh.Status.Problems {

@@ -50,7 +50,7 @@ func patterns(healths []v1alpha1.NodeHealth, now time.Time) []Pattern {
 			if k == nil || k.Code == health.XidCleanup || k.Severity != gpufault.SeverityUser && k.Code != health.XidContextSwitch {
 				continue
 			}
-			id := gpufault.Fault{Kind: k.Kind, Code: k.Code}.ID()
+			id := gpufault.Fault{Kind: k.Kind, Code: k.Code}.Label()
 			if e := health.OnGPU(&nh.Status, k, now); e.GPUNamespaces > 1 {
 				gpu := nh.Name + " " + k.PCI
 				found[id+gpu] = Pattern{Fault: id, GPU: gpu, Workloads: e.GPUWorkloads, Namespaces: e.GPUNamespaces}
@@ -95,7 +95,7 @@ func outbreaks(healths []v1alpha1.NodeHealth) []Outbreak {
 		drivers, faults, pairs := sets.New(nh.Status.Driver), sets.New[string](), sets.New[Outbreak]()
 		for _, f := range nh.Status.Faults {
 			if k := f.Kernel; k != nil && f.Fatal && !health.Dismissed(nh.Spec.Releases, f.Episode) {
-				id := gpufault.Fault{Kind: k.Kind, Code: k.Code}.ID()
+				id := gpufault.Fault{Kind: k.Kind, Code: k.Code}.Label()
 				drivers.Insert(k.Driver)
 				faults.Insert(id)
 				pairs.Insert(Outbreak{Fault: id, Driver: k.Driver})

@@ -53,7 +53,7 @@ func IsGPUNode(node *corev1.Node, nh *v1alpha1.NodeHealth) bool {
 
 // OptedOut reports whether a node's labels forbid holding it.
 func OptedOut(node *corev1.Node) bool {
-	return node.Labels[v1alpha1.LabelManaged] == "false" || node.Labels[v1alpha1.LabelManagedLegacy] == "false"
+	return node.Labels[v1alpha1.ManagedLabel] == "false" || node.Labels[v1alpha1.LegacyManagedLabel] == "false"
 }
 
 // Standing returns the faults that may act on a Node: those of its machine that

@@ -32,7 +32,7 @@ func PruneReleases(nh *v1alpha1.NodeHealth, now time.Time) {
 	var kept []v1alpha1.Release
 	past := 0
 	for _, release := range slices.Backward(nh.Spec.Releases) {
-		if !slices.ContainsFunc(active, func(f v1alpha1.Fault) bool { return f.Episode == release.Episode }) {
+		if FaultOf(active, release.Episode) == nil {
 			if past++; past > maxPastReleases || now.Sub(release.At.Time) > health.HistoryAge {
 				continue
 			}

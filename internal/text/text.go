@@ -2,11 +2,11 @@
 package text
 
 import (
-	"crypto/sha256"
-	"encoding/hex"
+	"fmt"
 	"strconv"
 	"strings"
 	"unicode"
+	"unicode/utf16"
 	"unicode/utf8"
 )
 
@@ -39,29 +39,19 @@ func Printable(s string) string {
 	return b.String()
 }
 
-// Digest returns a short, stable name for a list of strings.
-func Digest(parts ...string) string {
-	sum := sha256.Sum256([]byte(strings.Join(parts, "\x00")))
-	return hex.EncodeToString(sum[:8])
-}
-
-// ObjectName returns a valid Kubernetes name of at most 63 characters: as much
-// of prefix as fits, then the digest of parts.
-func ObjectName(prefix string, parts ...string) string {
-	var labels []string
-	for label := range strings.SplitSeq(prefix[:min(len(prefix), 46)], ".") {
-		if label = strings.Trim(strings.Map(nameRune, label), "-"); label != "" {
-			labels = append(labels, label)
+// PrintableJSON escapes, in encoded JSON, the controls that JSON allows and a terminal obeys.
+func PrintableJSON(encoded []byte) []byte {
+	safe := make([]byte, 0, len(encoded))
+	for _, r := range string(encoded) {
+		if r <= '~' || unicode.IsPrint(r) {
+			safe = utf8.AppendRune(safe, r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			safe = fmt.Appendf(safe, `\u%04x`, unit)
 		}
 	}
-	return strings.TrimPrefix(strings.Join(labels, ".")+"-"+Digest(parts...), "-")
-}
-
-func nameRune(r rune) rune {
-	if r = unicode.ToLower(r); 'a' <= r && r <= 'z' || '0' <= r && r <= '9' {
-		return r
-	}
-	return '-'
+	return safe
 }
 
 // Count returns a number with its noun, such as "1 GPU" or "2 GPUs".

@@ -23,6 +23,7 @@ func TestStrings(t *testing.T) {
 		"Clip with less than no room":        {text.Clip("abcdef", -1), ""},
 		"Printable leaves plain text":        {text.Printable("é \"x\" \ufffd"), "é \"x\" \ufffd"},
 		"Printable spells out controls":      {text.Printable("\x1b[2J\r\n\u202e\xff"), `\x1b[2J\r\n\u202e\xff`},
+		"PrintableJSON escapes controls":     {string(text.PrintableJSON([]byte("\"é\u009b\u202e\U000e0001\"\n"))), `"é\u009b\u202e\udb40\udc01"` + "\n"},
 		"Digest is stable":                   {text.Digest("abc"), abc},
 		"ObjectName keeps a valid prefix":    {text.ObjectName("a.b-c", "abc"), "a.b-c-" + abc},
 		"ObjectName cuts to a valid end":     {text.ObjectName(strings.Repeat("a", 45)+".bcd", "abc"), strings.Repeat("a", 45) + "-" + abc},

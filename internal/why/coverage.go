@@ -2,7 +2,7 @@ package why
 
 import (
 	"context"
-	"errors"
+	"fmt"
 	"slices"
 	"time"
 
@@ -25,7 +25,7 @@ type Coverage string
 const (
 	Watched   Coverage = "watched"
 	Unwatched Coverage = "unwatched"
-	// Unknown is for a caller who may not read the node's health.
+	// Unknown is for a caller who may not read the node's health, Events or Verdicts.
 	Unknown Coverage = "unknown"
 )
 
@@ -44,7 +44,7 @@ func (q *inquiry) coverage(ctx context.Context, f workload.Finding) (Coverage, e
 	case apierrors.IsForbidden(err) || q.blind:
 		return Unknown, nil
 	case err != nil:
-		return "", errors.Join(errors.New("reading the node's health"), err)
+		return "", fmt.Errorf("reading the node's health: %w", err)
 	case watched(nh, lease, f.Culprit.Pod.CreationTimestamp.Time, f.Spec.FailedAt.Time):
 		return Watched, nil
 	}

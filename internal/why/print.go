@@ -24,7 +24,7 @@ func (r *Report) Print(out io.Writer) error {
 	}
 	for i, a := range r.Attempts {
 		s.Heading("Attempt %d, %s: %s (%s)", i+1, text.Time(a.FailedAt), a.blame(), a.Code)
-		a.print(&s)
+		a.print(&s, r.Namespace)
 	}
 	for _, note := range r.Notes {
 		s.Heading("%s", note)
@@ -46,7 +46,7 @@ func (a Attempt) severity() gpufault.Severity {
 	return a.Fault.Severity
 }
 
-func (a Attempt) print(s *text.Sheet) {
+func (a Attempt) print(s *text.Sheet, namespace string) {
 	label, rank := "Pod", ""
 	if a.Peers > 0 && a.Fault != nil {
 		label = "Culprit"
@@ -77,7 +77,7 @@ func (a Attempt) print(s *text.Sheet) {
 		s.Field("Evidence", "%s", evidence)
 	}
 	s.Field("Retry", "%s", a.retry())
-	s.Field("Next", "%s", a.next())
+	s.Field("Next", "%s", a.next(namespace))
 }
 
 func (a Attempt) fault() string {
@@ -88,7 +88,7 @@ func (a Attempt) fault() string {
 	case f == nil && a.Coverage == Unwatched:
 		return "None on record, but the node was not fully watched then, so one cannot be ruled out."
 	case f == nil:
-		return "None on record. You may not read the node's health, so whether it was watched is unknown."
+		return "None on record. You may not read all that could rule one out, so whether the node was watched is unknown."
 	}
 	_, sentence, _ := strings.Cut(f.Sentence(), "] [")
 	_, sentence, _ = strings.Cut(sentence, "] ")
@@ -107,7 +107,7 @@ func (a Attempt) evidence() string {
 		e.WorkloadGPUs <= 1 && e.GPUWorkloads <= 1 {
 		return ""
 	}
-	counts := fmt.Sprintf("Within a day, this workload raised %s on %s, and %s in %s raised it on this GPU.", a.Fault.ID(),
+	counts := fmt.Sprintf("Within a day, this workload raised %s on %s, and %s in %s raised it on this GPU.", a.Fault.Label(),
 		text.Count(e.WorkloadGPUs, "GPU"), text.Count(e.GPUWorkloads, "workload"), text.Count(e.GPUNamespaces, "namespace"))
 	switch {
 	case e.WorkloadGPUs > 1 && e.GPUNamespaces <= 1:
@@ -128,20 +128,20 @@ func (a Attempt) retry() string {
 		return "Spent. This failure counts against the workload."
 	case a.Retry == v1alpha1.RetryPending:
 		return "Not decided yet by the workload's controller."
-	case a.Workload == "Pod":
+	case a.WorkloadKind == "Pod":
 		return "A pod has no retries of its own; that is up to whatever launched it."
 	}
 	return "Unknown: the workload is gone, or keeps no count that gpuwarden can read."
 }
 
-func (a Attempt) next() string {
+func (a Attempt) next(namespace string) string {
 	hardware := a.severity() == gpufault.SeverityCritical
 	switch {
 	case hardware && a.BudgetSpent:
 		return "Hardware keeps failing under this workload. Show this to the cluster's operators before you submit it again."
 	case hardware && a.Retry == v1alpha1.RetryFree:
 		return "Nothing to fix in your program. The workload is retried for you."
-	case hardware && a.Retry == v1alpha1.RetrySpent && slices.Contains([]string{"Job", "JobSet", "TrainJob"}, a.Workload):
+	case hardware && a.Retry == v1alpha1.RetrySpent && slices.Contains([]string{"Job", "JobSet", "TrainJob"}, a.WorkloadKind):
 		return "Nothing to fix in your program: submit it again if it has stopped. To make such failures free, add a podFailurePolicy rule on GPUHardwareFault and GPUPeerFault."
 	case hardware:
 		return "Nothing to fix in your program: run it again if it has stopped."
@@ -153,5 +153,5 @@ func (a Attempt) next() string {
 	case a.Kind == gpufault.System:
 		return "Something outside the program stopped it. Run it again if it has stopped."
 	}
-	return "Read the program's own output: kubectl logs " + a.Pod
+	return "Read the program's own output: kubectl logs -n " + namespace + " " + a.Pod
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
 	"github.com/gpuwarden/gpuwarden/gpufault"
+	"github.com/gpuwarden/gpuwarden/internal/health"
 	"github.com/gpuwarden/gpuwarden/internal/kube"
 	"github.com/gpuwarden/gpuwarden/internal/workload"
 )
@@ -32,13 +33,13 @@ type Attempt struct {
 	Fault     *gpufault.Fault      `json:"fault,omitempty"`
 
 	FailedAt time.Time `json:"failed_at"`
-	// Workload is the kind of the top-level workload.
-	Workload    string         `json:"workload"`
-	Rank        string         `json:"rank,omitempty"`
-	Peers       int            `json:"peers"`
-	GPUSeconds  int64          `json:"gpu_seconds"`
-	Retry       v1alpha1.Retry `json:"retry"`
-	BudgetSpent bool           `json:"budget_spent,omitempty"`
+	// WorkloadKind is the kind of the top-level workload.
+	WorkloadKind string         `json:"workload_kind"`
+	Rank         string         `json:"rank,omitempty"`
+	Peers        int            `json:"peers"`
+	GPUSeconds   int64          `json:"gpu_seconds"`
+	Retry        v1alpha1.Retry `json:"retry"`
+	BudgetSpent  bool           `json:"budget_spent,omitempty"`
 	// Stored says that there is a Verdict, and Confirmed that the agent saw its fault.
 	Stored    bool      `json:"stored"`
 	Confirmed bool      `json:"confirmed"`
@@ -61,7 +62,7 @@ type Evidence struct {
 func (q *inquiry) attempt(v *v1alpha1.VerdictSpec, stored bool) Attempt {
 	a := Attempt{
 		Kind: v.Result.Kind, Code: v.Result.Code, Retryable: v.Result.Retryable, Message: v.Result.Message,
-		Pod: v.Pod.Name, Node: v.Node, FailedAt: v.FailedAt.UTC(), Workload: v.Workload.Kind, Rank: v.Rank,
+		Pod: v.Pod.Name, Node: v.Node, FailedAt: v.FailedAt.UTC(), WorkloadKind: v.Workload.Kind, Rank: v.Rank,
 		Peers: v.PeerCount, GPUSeconds: v.GPUSeconds, Retry: v.Retry, BudgetSpent: v.BudgetSpent,
 		Stored: stored, Confirmed: v.Confirmed, AskedOfPeer: q.isPod() && v.Pod.Name != q.Name, base: v.Base,
 	}
@@ -72,7 +73,8 @@ func (q *inquiry) attempt(v *v1alpha1.VerdictSpec, stored bool) Attempt {
 		a.Evidence = new(Evidence(v.Evidence))
 		// A Verdict has the count of its own time. Later ones have seen more GPUs.
 		for _, later := range q.verdicts {
-			if later.Spec.Workload.UID == v.Workload.UID && later.Spec.Fault.Code == v.Fault.Code {
+			if later.Spec.Workload.UID == v.Workload.UID && later.Spec.Fault.Code == v.Fault.Code &&
+				later.Spec.FailedAt.Sub(v.FailedAt.Time).Abs() <= health.EvidenceWindow {
 				a.Evidence.WorkloadGPUs = max(a.Evidence.WorkloadGPUs, later.Spec.Evidence.WorkloadGPUs)
 			}
 		}

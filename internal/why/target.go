@@ -11,11 +11,11 @@ import (
 
 // Target is what to explain.
 type Target struct {
-	Kind            podfailure.Kind
+	Kind            podfailure.WorkloadKind
 	Namespace, Name string
 }
 
-var podKind = podfailure.Kind{Kind: "Pod"}
+var podKind = podfailure.WorkloadKind{Kind: "Pod"}
 
 // ParseTarget reads KIND/NAME, with the kind spelt in any way that kubectl takes.
 func ParseTarget(argument string) (Target, error) {
@@ -23,7 +23,7 @@ func ParseTarget(argument string) (Target, error) {
 	spelling, _, _ = strings.Cut(strings.ToLower(spelling), ".")
 	short := map[string]string{"po": "pod", "lws": "leaderworkerset"}
 	var known []string
-	for _, kind := range append([]podfailure.Kind{podKind}, podfailure.Kinds()...) {
+	for _, kind := range append([]podfailure.WorkloadKind{podKind}, podfailure.WorkloadKinds()...) {
 		singular := strings.ToLower(kind.Kind)
 		if name != "" && !strings.Contains(name, "/") && (spelling == singular || spelling == singular+"s" || short[spelling] == singular) {
 			return Target{Kind: kind, Name: name}, nil

@@ -63,6 +63,17 @@ func TestAWorkloadsTextStaysText(t *testing.T) {
 	}
 }
 
+func TestEvidenceIsOfOneDay(t *testing.T) {
+	onDay := func(day float64, gpus int) v1alpha1.Verdict {
+		failed := metav1.NewTime(time.Unix(int64(day*24*3600), 0))
+		return v1alpha1.Verdict{Spec: v1alpha1.VerdictSpec{FailedAt: failed, Evidence: v1alpha1.Evidence{WorkloadGPUs: gpus}}}
+	}
+	q := &inquiry{verdicts: []v1alpha1.Verdict{onDay(0, 1), onDay(0.5, 2), onDay(9, 8)}}
+	if got := q.attempt(&q.verdicts[0].Spec, true).Evidence.WorkloadGPUs; got != 2 {
+		t.Errorf("it counts %d GPUs, want 2", got)
+	}
+}
+
 func FuzzParseTarget(f *testing.F) {
 	for _, seed := range []string{"job/a", "Jobs.batch/a.b", "po/a", "lws/", "/a", "job/a/b", "\x1b[2J"} {
 		f.Add(seed)

@@ -25,7 +25,7 @@ type Pod struct {
 // Group is the pods that can fail together.
 type Group struct {
 	Workload podfailure.Owner
-	Kind     podfailure.Kind
+	Kind     podfailure.WorkloadKind
 	Attempt  string
 	Gang     bool
 	Pods     []*Pod

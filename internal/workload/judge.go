@@ -126,8 +126,7 @@ func newFinding(g *Group, attempt podfailure.Attempt) Finding {
 // Result classifies a verdict's base failure with its fault.
 func Result(spec *v1alpha1.VerdictSpec) v1alpha1.Failure {
 	base := gpufault.Failure{Kind: spec.Base.Kind, Code: spec.Base.Code, Retryable: spec.Base.Retryable, Message: spec.Base.Message}
-	result := gpufault.Classify(base, []gpufault.Fault{FaultOf(spec)})
-	return v1alpha1.Failure{Kind: result.Kind, Code: result.Code, Retryable: result.Retryable, Message: result.Message}
+	return stored(gpufault.Classify(base, []gpufault.Fault{FaultOf(spec)}))
 }
 
 // FaultOf returns a verdict's fault.

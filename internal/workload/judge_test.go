@@ -1,6 +1,7 @@
 package workload
 
 import (
+	"strings"
 	"testing"
 	"time"
 
@@ -41,4 +42,9 @@ func TestCoveredBy(t *testing.T) {
 			check(t, tc.want, finding.CoveredBy(stored))
 		})
 	}
+}
+
+func TestAResultsMessageIsCut(t *testing.T) {
+	spec := &v1alpha1.VerdictSpec{Base: v1alpha1.Failure{Message: strings.Repeat("x", maxMessage)}, Fault: v1alpha1.GPUFault{Kind: gpufault.Xid, Code: 79}}
+	check(t, maxMessage, len(Result(spec).Message))
 }

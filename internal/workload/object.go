@@ -63,7 +63,7 @@ func (r *Resolver) Object(ctx context.Context, namespace string, owner podfailur
 }
 
 // Failure returns the workload's own failure, or nil. The object may be nil.
-func (o *Object) Failure(kind podfailure.Kind) *podfailure.WorkloadFailure {
+func (o *Object) Failure(kind podfailure.WorkloadKind) *podfailure.WorkloadFailure {
 	if o == nil {
 		return nil
 	}

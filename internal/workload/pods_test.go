@@ -64,7 +64,7 @@ func exited(code int32, age time.Duration) trait {
 // group returns a gang of the named kind.
 func group(kind string, pods ...*Pod) *Group {
 	g := &Group{Workload: podfailure.Owner{Kind: kind}, Gang: true, Pods: pods}
-	for _, known := range podfailure.Kinds() {
+	for _, known := range podfailure.WorkloadKinds() {
 		if known.Kind == kind {
 			g.Kind = known
 		}

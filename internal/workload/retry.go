@@ -150,10 +150,13 @@ func matchesExit(want *batchv1.PodFailurePolicyOnExitCodesRequirement, pod *core
 	})
 }
 
-// SparesHardware reports whether a Job's policy has a rule for hardware faults.
-func SparesHardware(policy *batchv1.PodFailurePolicy) bool {
+// SparesHardware reports whether a Job has a rule that can make a hardware fault free.
+// Failing the Job does that only where a JobSet restarts it.
+func SparesHardware(job *batchv1.Job) bool {
+	policy := job.Spec.PodFailurePolicy
+	owner, _ := podfailure.ControllerOf(job)
 	return policy != nil && slices.ContainsFunc(policy.Rules, func(rule batchv1.PodFailurePolicyRule) bool {
-		return rule.Action != batchv1.PodFailurePolicyActionCount &&
+		return (rule.Action == batchv1.PodFailurePolicyActionIgnore || rule.Action == batchv1.PodFailurePolicyActionFailJob && owner.Kind == "JobSet") &&
 			slices.ContainsFunc(rule.OnPodConditions, func(p batchv1.PodFailurePolicyOnPodConditionsPattern) bool {
 				return p.Type == v1alpha1.PodHardwareFault
 			})

@@ -65,7 +65,7 @@ func healthStatus() v1alpha1.NodeHealthStatus {
 	boot := v1alpha1.Boot{ID: string(uuid.NewUUID()), Time: metav1.Time(past)}
 	status := v1alpha1.NodeHealthStatus{
 		Driver: "570.86.15", LeaseNamespace: scenario.SystemNamespace, Boots: []v1alpha1.Boot{boot},
-		Cursor: &v1alpha1.Cursor{BootID: boot.ID, Next: 4000, Uptime: 1e9, Time: &past},
+		Cursor: &v1alpha1.Cursor{BootID: boot.ID, Next: 4000, UptimeMicros: 1e9, Time: &past},
 	}
 	for i := range gpusPerNode {
 		gpu := sim.GPU{PCI: fmt.Sprintf("0000:%02x:00.0", 0x19+i), UUID: sim.NewUUID()}

@@ -175,7 +175,7 @@ func (r *run) converge() {
 // flush waits until the controller has seen all that came before. It sends a new
 // Node and its failed Certification through each of the controller's watches.
 func (r *run) flush() {
-	node, err := r.Fleet.AddNode(r.Ctx(), r.name("marker"), sim.NodeOptions{NoAgent: true, Labels: map[string]string{v1alpha1.LabelManaged: "false"}})
+	node, err := r.Fleet.AddNode(r.Ctx(), r.name("marker"), sim.NodeOptions{NoAgent: true, Labels: map[string]string{v1alpha1.ManagedLabel: "false"}})
 	r.Must(err)
 	cert := r.Certify(node.Name, time.Now(), failure("marker", node.Name))
 	r.await(func() error {

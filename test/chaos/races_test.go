@@ -108,7 +108,7 @@ func TestStaleCacheBringsNoHoldBack(t *testing.T) {
 	scenario.Until(s, scenario.NodeObject(node.Name), "it is held for 48", func(n *corev1.Node) bool { return holdsByCode(n)["48"].Episode != "" })
 
 	// The controller comes to this edit after its own.
-	scenario.Edit(s, scenario.NodeObject(marker.Name), func(n *corev1.Node) { n.Labels[v1alpha1.LabelManaged] = "false" })
+	scenario.Edit(s, scenario.NodeObject(marker.Name), func(n *corev1.Node) { n.Labels[v1alpha1.ManagedLabel] = "false" })
 	s.AwaitTaints(marker.Name)
 	scenario.Equal(s, "the released hold", "", holdsByCode(scenario.Now(s, scenario.NodeObject(node.Name)))["79"].State)
 }

@@ -65,7 +65,7 @@ func TestClockSkew(t *testing.T) {
 
 func unwatchedBoots(nh *v1alpha1.NodeHealth) (gaps []v1alpha1.Gap) {
 	for _, gap := range nh.Status.Gaps {
-		if gap.Cause == v1alpha1.GapUnwatchedBoot {
+		if gap.Cause == v1alpha1.GapRebootedUnwatched {
 			gaps = append(gaps, gap)
 		}
 	}

@@ -444,9 +444,9 @@ spec:
                   time:
                     format: date-time
                     type: string
-                  uptime:
+                  uptimeMicros:
                     description: |-
-                      Uptime, in microseconds, and Time are one moment by the kernel's clock and
+                      UptimeMicros and Time are one moment by the kernel's clock and
                       by the wall clock. Later records are dated from it, as the two drift apart.
                     format: int64
                     type: integer

@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -50,7 +49,7 @@ type pass struct {
 }
 
 // Sync brings all nodes in line with the Certifications. retry says that some
-// result could not be read. An error leaves only its own node or Certification behind.
+// result could not be read or judged. An error leaves only its own node or Certification behind.
 func (m *Monitor) Sync(ctx context.Context, certs []*nvcre.Certification, sweep bool) (retry bool, err error) {
 	certs = slices.DeleteFunc(slices.Clone(certs), func(c *nvcre.Certification) bool {
 		// Its ConfigMaps go before it does, and that is no lost evidence.
@@ -61,7 +60,7 @@ func (m *Monitor) Sync(ctx context.Context, certs []*nvcre.Certification, sweep 
 		e := &edit{cert: r.Certification}
 		if p.edits[r.UID] = e; r.Undecodable != nil {
 			sweepErrors.WithLabelValues("completion_time").Inc()
-			e.problems = append(e.problems, r.Undecodable.Error()+"; holds stay until it is corrected or deleted")
+			e.problems, retry = append(e.problems, r.Undecodable.Error()+"; holds stay until it is corrected or deleted"), true
 		}
 		if r.reopened() {
 			sweepErrors.WithLabelValues("reopened").Inc()
@@ -69,7 +68,7 @@ func (m *Monitor) Sync(ctx context.Context, certs []*nvcre.Certification, sweep 
 		}
 		for _, o := range r.outcomes {
 			if o.problem != "" {
-				e.problems, retry = append(e.problems, o.problem), retry || !o.known
+				e.problems, retry = append(e.problems, o.problem), true
 			}
 		}
 	}
@@ -157,7 +156,7 @@ func (p *pass) survey(ctx context.Context) ([]string, error) {
 
 func (p *pass) forContributors(node string, change func(*edit)) {
 	if w := p.wanted[node]; w != nil {
-		for c := range maps.Values(w.claims) {
+		for _, c := range w.claims {
 			for _, ref := range c.contributors {
 				change(p.edits[ref.UID])
 			}

@@ -83,6 +83,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request reconcile.Request) (
 			}
 			pod := packed.Unpack()
 			what, wait := decide(pod, on, hold, ruleset.Evict, r.Clock.Now())
+			var err error
 			switch done[pod.UID] = what != leave; what {
 			case evict:
 				wait, err = r.evict(ctx, pod)

@@ -34,7 +34,7 @@ func withHold(episode, source string, state v1alpha1.HoldState) (node corev1.Nod
 	return node
 }
 
-var optedOut = corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.LabelManaged: "false"}}}
+var optedOut = corev1.Node{ObjectMeta: metav1.ObjectMeta{Labels: map[string]string{v1alpha1.ManagedLabel: "false"}}}
 
 func TestWhatANodeIsTestedFor(t *testing.T) {
 	const group = "x/WorkloadFailed"

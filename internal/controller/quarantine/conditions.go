@@ -42,7 +42,7 @@ func (p *plan) planConditions(s snapshot, cfg *config.Config, now time.Time) {
 			entries[f.Check] = append(entries[f.Check], health.ForNode(f))
 		}
 	}
-	if s.health != nil {
+	if s.health != nil && health.StatusCurrent(s.health) {
 		for _, check := range s.health.Status.Checks {
 			if health.NodeMayReport(check) == nil {
 				own(check)

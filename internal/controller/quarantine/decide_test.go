@@ -150,8 +150,8 @@ func TestQuarantine(t *testing.T) {
 		"budgets included":                  {observe, func(r *rig) { r.full = true; r.xid(79) }, state{Holds: "gpu-lost:Deferred"}},
 		"enforcing acts on what is active":  {observe, func(r *rig) { r.xid(79); r.configure("") }, held},
 		"observing takes back what was set": {cordon, func(r *rig) { r.xid(79); r.configure(observe) }, state{Holds: "gpu-lost:Observed"}},
-		"the opt-out binds every ruleset":   {all, func(r *rig) { r.node.Labels[v1alpha1.LabelManaged] = "false"; r.xid(79) }, state{Conditions: sick}},
-		"and frees a held node":             {"", func(r *rig) { r.xid(79); r.node.Labels[v1alpha1.LabelManagedLegacy] = "false" }, state{Conditions: sick}},
+		"the opt-out binds every ruleset":   {all, func(r *rig) { r.node.Labels[v1alpha1.ManagedLabel] = "false"; r.xid(79) }, state{Conditions: sick}},
+		"and frees a held node":             {"", func(r *rig) { r.xid(79); r.node.Labels[v1alpha1.LegacyManagedLabel] = "false" }, state{Conditions: sick}},
 
 		"a taint removed by hand stays off":  {"", func(r *rig) { r.xid(79); r.untaint() }, state{Holds: "gpu-lost:Lifted", Conditions: sick}},
 		"even if the annotation is lost":     {"", func(r *rig) { r.xid(79); r.untaint(); r.record = v1alpha1.Holds{} }, state{Holds: "gpu-lost:Lifted", Conditions: sick}},

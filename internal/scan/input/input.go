@@ -103,23 +103,40 @@ func (r *Reader) walk(ctx context.Context, root string, visit func(path string))
 	}
 	found := false
 	// The separator makes WalkDir enter a root that is a link.
-	err := filepath.WalkDir(root+string(filepath.Separator), func(path string, _ fs.DirEntry, err error) error {
+	err := filepath.WalkDir(root+string(filepath.Separator), func(path string, entry fs.DirEntry, err error) error {
 		var info fs.FileInfo
 		if err == nil {
 			info, err = os.Stat(path)
 		}
-		if err != nil {
+		switch {
+		case err != nil:
 			found = true
 			r.Sink.Fail(path, withRemedy(err))
-		} else if info.Mode().IsRegular() {
+		case info.Mode().IsRegular():
 			found = true
 			visit(path)
+		// Following it could lead anywhere, and skipping it could hide a fault.
+		case info.IsDir() && !entry.IsDir() && !within(root, path):
+			found = true
+			r.Sink.Fail(path, errors.New("it is a link to a folder elsewhere, and was not followed; name it to have it scanned"))
 		}
 		return ctx.Err()
 	})
 	if err == nil && !found {
 		r.Sink.Fail(root, errors.New("the folder holds no files; check its name"))
 	}
+}
+
+// within reports whether a link leads to somewhere in a folder.
+func within(folder, link string) bool {
+	resolve := func(path string) string {
+		// A path that cannot be resolved is within nothing.
+		path, _ = filepath.Abs(path)
+		path, _ = filepath.EvalSymlinks(path)
+		return path
+	}
+	relative, err := filepath.Rel(resolve(folder), resolve(link))
+	return err == nil && filepath.IsLocal(relative)
 }
 
 func (r *Reader) readPath(ctx context.Context, path string) {

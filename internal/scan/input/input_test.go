@@ -123,6 +123,8 @@ func TestForms(t *testing.T) {
 		"UTF-32":                  {encoded(utf32.UTF32(utf32.LittleEndian, utf32.UseBOM), log), found},
 		"a hole left by rotation": {strings.Repeat("\x00", 3*blockSize) + log, found},
 		"a support bundle":        {gzipped(tarred(string(noise), packed)), []string{"it is binary data", "79@2"}},
+		"two archives in one":     {tarred(xid(13)) + strings.Repeat("\x00", 2*blockSize) + tarred(log), []string{"13@1", "79@2"}},
+		"text after an archive":   {tarred(xid(13)) + log, []string{"13@1", "the tar data is"}},
 		"a truncated gzip":        {packed[:len(packed)-4], []string{"79@2", "the gzip data is cut short"}},
 		"a gzip header alone":     {packed[:4], []string{"the gzip data is cut short"}},
 		"a wrong checksum":        {packed[:len(packed)-8] + "12345678", []string{"79@2", "the gzip data is damaged"}},
@@ -158,6 +160,17 @@ func TestBadPathsDoNotStopTheOthers(t *testing.T) {
 	paths := []string{filepath.Join(dir, "none"), t.TempDir(), Stdin, dir, write(t, filepath.Join(dir, "log"), xid(79))}
 	start(func(r *Reader) { r.Read(t.Context(), paths) }, false, strings.NewReader("")).
 		expect(t, "no such file or directory; check the name", "the folder holds no files", "it is empty", "79@1", end)
+}
+
+func TestALinkedFolderIsNotSkippedInSilence(t *testing.T) {
+	dir, elsewhere := t.TempDir(), t.TempDir()
+	write(t, filepath.Join(elsewhere, "log"), xid(79))
+	write(t, filepath.Join(dir, "log"), xid(13))
+	if err := errors.Join(os.Symlink(elsewhere, filepath.Join(dir, "away")), os.Symlink(".", filepath.Join(dir, "here"))); err != nil {
+		t.Fatal(err)
+	}
+	start(func(r *Reader) { r.Read(t.Context(), []string{dir, filepath.Join(dir, "away")}) }, false, nil).
+		expect(t, "it is a link to a folder elsewhere", "13@1", "79@1", end)
 }
 
 func TestFollowThroughRotation(t *testing.T) {

@@ -57,16 +57,16 @@ func (r *Reader) readStream(ctx context.Context, name string, stream io.Reader, 
 	}
 }
 
-func (r *Reader) readArchive(ctx context.Context, name string, stream io.Reader, depth int) error {
+func (r *Reader) readArchive(ctx context.Context, name string, stream *bufio.Reader, depth int) error {
 	for archive := tar.NewReader(stream); ctx.Err() == nil; {
 		header, err := archive.Next()
 		if errors.Is(err, io.EOF) {
-			// A checksum of the compression around it comes last.
-			_, err = io.CopyN(io.Discard, stream, blockSize)
-			if errors.Is(err, io.EOF) {
-				return nil
+			// A checksum of the compression around it comes last, or else another archive.
+			if more, err := skipZeros(ctx, stream); !more {
+				return err
 			}
-			return err
+			archive = tar.NewReader(stream)
+			continue
 		} else if err != nil {
 			return damaged("tar", err)
 		}
@@ -78,6 +78,23 @@ func (r *Reader) readArchive(ctx context.Context, name string, stream io.Reader,
 		}
 	}
 	return ctx.Err()
+}
+
+// skipZeros reports whether anything else follows them.
+func skipZeros(ctx context.Context, stream *bufio.Reader) (bool, error) {
+	for ctx.Err() == nil {
+		if _, err := stream.Peek(1); errors.Is(err, io.EOF) {
+			return false, nil
+		} else if err != nil {
+			return false, err
+		}
+		head, _ := stream.Peek(stream.Buffered())
+		rest := len(bytes.TrimLeft(head, "\x00"))
+		if _, err := stream.Discard(len(head) - rest); rest > 0 {
+			return true, err
+		}
+	}
+	return false, ctx.Err()
 }
 
 // stickyReader repeats its first error, which bufio reports only once. It words

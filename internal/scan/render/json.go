@@ -3,12 +3,10 @@ package render
 import (
 	"bufio"
 	"encoding/json"
-	"fmt"
 	"io"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/gpuwarden/gpuwarden/internal/scan"
+	"github.com/gpuwarden/gpuwarden/internal/text"
 )
 
 // JSON writes a report an item at a time, since the whole can take more memory
@@ -60,20 +58,11 @@ type jsonWriter struct {
 
 func (w *jsonWriter) write(s string) { _, _ = w.out.WriteString(s) }
 
-// value also escapes the controls that JSON allows and a terminal obeys.
 func (w *jsonWriter) value(encoded []byte, err error) {
 	if err != nil {
 		w.err = err
 	}
-	for _, r := range string(encoded) {
-		if r <= '~' || unicode.IsPrint(r) {
-			_, _ = w.out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(w.out, `\u%04x`, unit)
-		}
-	}
+	_, _ = w.out.Write(text.PrintableJSON(encoded))
 }
 
 func (w *jsonWriter) flush() error {

@@ -192,11 +192,11 @@ func TestW1ARemovedLabelReleasesNothing(t *testing.T) {
 func TestW4RemovingTheOptOutLabelHoldsARecordedNode(t *testing.T) {
 	s := shared(t)
 	options := agentless
-	options.Labels = map[string]string{v1alpha1.LabelManaged: "false"}
+	options.Labels = map[string]string{v1alpha1.ManagedLabel: "false"}
 	node := s.Nodes(options, "a")[0].Name
 	s.Certify("failure", hour(1), fails(gather, node))
 	await(s, node, state{Annotation: list(gatherCode), Label: "true", Failing: true})
-	scenario.Edit(s, scenario.NodeObject(node), func(n *corev1.Node) { delete(n.Labels, v1alpha1.LabelManaged) })
+	scenario.Edit(s, scenario.NodeObject(node), func(n *corev1.Node) { delete(n.Labels, v1alpha1.ManagedLabel) })
 	await(s, node, held(gatherCode))
 }
 

@@ -119,11 +119,11 @@ func TestOthersTaintsAndCordonsStay(t *testing.T) {
 func TestOptedOutNodeGetsOnlyItsCondition(t *testing.T) {
 	t.Parallel()
 	s := scenario.New(t)
-	node := s.Nodes(sim.NodeOptions{GPUs: 1, Labels: map[string]string{v1alpha1.LabelManaged: "false"}}, "a")[0]
+	node := s.Nodes(sim.NodeOptions{GPUs: 1, Labels: map[string]string{v1alpha1.ManagedLabel: "false"}}, "a")[0]
 	node.Log(node.GPUs[0].Xid(79, 0))
 	s.AwaitCondition(node.Name, xidCheck, corev1.ConditionTrue)
 	s.AwaitTaints(node.Name)
-	scenario.Edit(s, scenario.NodeObject(node.Name), func(n *corev1.Node) { delete(n.Labels, v1alpha1.LabelManaged) })
+	scenario.Edit(s, scenario.NodeObject(node.Name), func(n *corev1.Node) { delete(n.Labels, v1alpha1.ManagedLabel) })
 	s.AwaitTaints(node.Name, scenario.GPUTaint)
 }
 

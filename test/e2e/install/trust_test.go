@@ -255,7 +255,7 @@ func TestKubeletCannotReleaseItsNode(t *testing.T) {
 
 	newcomer := dry(s, as(s, "system:node:newcomer", "system:nodes"))
 	optedOut := scenario.NodeObject("newcomer")
-	optedOut.Labels = map[string]string{v1alpha1.LabelManaged: "false"}
+	optedOut.Labels = map[string]string{v1alpha1.ManagedLabel: "false"}
 	withHolds := scenario.NodeObject("newcomer")
 	withHolds.Annotations = map[string]string{v1alpha1.HoldsAnnotation: "{}"}
 	const annotations, optOut, held = "may not change gpuwarden's annotations", "may not opt", "may not untaint or uncordon"
@@ -274,7 +274,7 @@ func TestKubeletCannotReleaseItsNode(t *testing.T) {
 		patch := `{"metadata":{"annotations":{"` + key + `":"[]"}}}`
 		attempts = append(attempts, attempt{key, annotations, kubelet.patch(node, patch)}, attempt{key + " through status", annotations, kubelet.patchStatus(node, patch)})
 	}
-	for _, key := range []string{v1alpha1.LabelManaged, v1alpha1.LabelManagedLegacy} {
+	for _, key := range []string{v1alpha1.ManagedLabel, v1alpha1.LegacyManagedLabel} {
 		patch := `{"metadata":{"labels":{"` + key + `":"false"}}}`
 		attempts = append(attempts, attempt{key, optOut, kubelet.patch(node, patch)}, attempt{key + " through status", optOut, kubelet.patchStatus(node, patch)})
 	}

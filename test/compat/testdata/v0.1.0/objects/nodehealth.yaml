@@ -61,7 +61,7 @@ status:
     - {pci: "0000:19:00.0", uuid: GPU-5c1e7a90-3b2d-4f68-9a41-7d0e2c8b6f13, model: NVIDIA H100 80GB HBM3, serial: "1650000000001", index: 0, missing: true}
   driver: 570.86.15
   checks: [GpuThermalWatch]
-  cursor: {bootID: 7e24b9c1-50af-4d36-8b72-c3f1a0d5e964, next: 2048, uptime: 3600000000, time: "2026-03-02T11:58:00.000004Z"}
+  cursor: {bootID: 7e24b9c1-50af-4d36-8b72-c3f1a0d5e964, next: 2048, uptimeMicros: 3600000000, time: "2026-03-02T11:58:00.000004Z"}
   boots:
     - {id: 7e24b9c1-50af-4d36-8b72-c3f1a0d5e964, time: "2026-03-02T10:58:00Z"}
   gaps:
