@@ -49,6 +49,8 @@ agent:
     limits: {memory: 128Mi}
   # -- The agent's priority class. Empty is one that the chart creates.
   priorityClassName: ""
+  # -- The agents' shares of the API server, in a priority level of their own. 0 creates none, and leaves them at the default level.
+  concurrencyShares: 10
 
 controller:
   # -- How many controllers to run. One leads.

@@ -26,6 +26,9 @@ const (
 	maxIdentity = 1024
 )
 
+// storeTimeout is how long a monitor waits for its batch to be stored.
+const storeTimeout = 10 * time.Second
+
 func (a *agent) serveSocket(ctx context.Context) {
 	for backoff := retryBackoff(); a.HealthSocket != ""; {
 		listener, err := nvsentinel.Listen(a.HealthSocket)
@@ -65,7 +68,7 @@ func (a *agent) accept(ctx context.Context, events []*datamodels.HealthEvent) er
 	var err error
 	if full != nil {
 		err = status.Error(codes.ResourceExhausted, full.Error())
-	} else if !a.pause(ctx, writeTimeout, stored) || !closed(stored) {
+	} else if !a.pause(ctx, storeTimeout, stored) || !closed(stored) {
 		err = status.Error(codes.Unavailable, "the events are not stored yet, as the API server is not answering; send them again")
 	}
 	socketBatches.WithLabelValues(status.Code(err).String()).Inc()

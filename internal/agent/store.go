@@ -20,8 +20,9 @@ import (
 const (
 	// flushEvery is the least time between two writes that only report repeats.
 	flushEvery = 30 * time.Second
-	// writeTimeout keeps one lost request from holding up all later ones.
-	writeTimeout = 10 * time.Second
+	// writeTimeout keeps one lost request from holding up all later ones. It outlasts
+	// the API server's 15 s of queueing, or an overload would have us give up on work under way.
+	writeTimeout = 20 * time.Second
 )
 
 // load takes up where the last agent left off. It waits for the API server.
