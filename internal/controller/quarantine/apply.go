@@ -7,13 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/equality"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
-	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/gpuwarden/gpuwarden/api/v1alpha1"
@@ -93,30 +91,4 @@ func missing(a, b v1alpha1.Holds) []v1alpha1.Hold {
 			return other.Episode == hold.Episode && other.Ruleset == hold.Ruleset && other.State == hold.State
 		})
 	})
-}
-
-// announce logs, counts and posts an Event for each hold that has changed.
-func (r *reconciler) announce(ctx context.Context, s snapshot, p plan) {
-	post := func(hold v1alpha1.Hold, change, eventType, message string) {
-		ctrl.LoggerFrom(ctx).Info(change, "fault", summary(hold), "ruleset", hold.Ruleset)
-		holdChanges.WithLabelValues(hold.Ruleset, strings.ToLower(change)).Inc()
-		event := kube.NodeEvent(s.node.Name, text.Digest(hold.Episode, hold.Ruleset, change, hold.Since.String()), r.Clock.Now())
-		event.Type, event.Reason, event.Message = eventType, "Node"+change, text.Clip(text.Printable(summary(hold)+": "+message), 1024)
-		if err := r.Live.Create(ctx, event); client.IgnoreAlreadyExists(err) != nil {
-			ctrl.LoggerFrom(ctx).Error(err, "Could not post the Event")
-		}
-	}
-	for _, hold := range ended(s.record, p.record) {
-		post(hold, "Released", corev1.EventTypeNormal, "ruleset "+hold.Ruleset+" no longer holds the node for it")
-	}
-	messages := map[v1alpha1.HoldState]string{
-		v1alpha1.HoldActive:   "ruleset %s holds the node until %s",
-		v1alpha1.HoldObserved: "outside observe mode, ruleset %s would hold the node until %s",
-		v1alpha1.HoldDeferred: "ruleset %s is at its budget; it waits to hold the node until %s",
-	}
-	for _, hold := range missing(p.record, s.record) {
-		if format, ok := messages[hold.State]; ok {
-			post(hold, string(hold.State), corev1.EventTypeWarning, fmt.Sprintf(format, hold.Ruleset, hold.Until))
-		}
-	}
 }

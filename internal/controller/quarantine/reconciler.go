@@ -12,8 +12,11 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -33,11 +36,15 @@ type reconciler struct {
 	budgets *budgets
 	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
 	fresh   freshness
+	backlog backlog
 }
 
 // Setup adds the quarantine controller to a manager.
 func Setup(mgr ctrl.Manager, e env.Env) error {
-	r := &reconciler{Env: e, budgets: newBudgets(e.Config.Rulesets), fresh: freshness{known: map[string]versions{}}}
+	r := &reconciler{
+		Env: e, budgets: newBudgets(e.Config.Rulesets),
+		fresh: freshness{known: map[string]versions{}}, backlog: backlog{events: map[string][]*corev1.Event{}},
+	}
 	if err := register(metrics.Registry); err != nil {
 		return err
 	}
@@ -49,8 +56,16 @@ func Setup(mgr ctrl.Manager, e env.Env) error {
 	return ctrl.NewControllerManagedBy(mgr).Named("quarantine").WithOptions(env.Options(16)).
 		For(&corev1.Node{}, builder.WithPredicates(env.NodeChanged)).
 		Watches(&v1alpha1.NodeHealth{}, &handler.EnqueueRequestForObject{}).
+		Watches(&v1alpha1.NodeHealth{}, handler.Funcs{UpdateFunc: hurry}, builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
 		WatchesRawSource(seed).
 		Complete(r)
+}
+
+// hurry puts a change of faults ahead of the passes that only follow up on a write.
+func hurry(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
+	if prioritized, ok := queue.(priorityqueue.PriorityQueue[reconcile.Request]); ok {
+		prioritized.AddWithOpts(priorityqueue.AddOpts{Priority: new(1)}, requestFor(e.ObjectNew.GetName()))
+	}
 }
 
 func (r *reconciler) seed(ctx context.Context) error {
@@ -94,11 +109,12 @@ func (r *reconciler) sync(ctx context.Context, reader client.Reader, name string
 	} else if state := r.fresh.judge(name, node, nh, r.Clock.Now()); state == doubtful {
 		return errConfirm
 	} else if state == behind {
-		r.queue.AddAfter(reconcile.Request{NamespacedName: client.ObjectKey{Name: name}}, cacheLag)
+		r.queue.AddAfter(requestFor(name), cacheLag)
 		return nil
 	}
 	if node == nil {
 		r.wake(r.budgets.settle(name, false, nil))
+		r.post(ctx, r.backlog.take(name))
 		return nil
 	}
 	s, err := r.observe(ctx, node, nh)
@@ -122,8 +138,14 @@ func (r *reconciler) sync(ctx context.Context, reader client.Reader, name string
 		return err
 	}
 	r.wake(r.budgets.settle(name, store.IsGPUNode(node, nh), p.record.Holds))
+	events := r.announce(ctx, s, p)
+	// In a burst, other nodes' taints go before this one's conditions and Events.
+	if len(events) > 0 && r.queue.Len() > 0 && r.backlog.keep(name, events) {
+		r.queue.AddAfter(requestFor(name), cacheLag)
+		return nil
+	}
 	err = r.applyConditions(ctx, node, p)
-	r.announce(ctx, s, p)
+	r.post(ctx, append(r.backlog.take(name), events...))
 	return err
 }
 
@@ -152,6 +174,10 @@ func (r *reconciler) observe(ctx context.Context, node *corev1.Node, nh *v1alpha
 
 func (r *reconciler) wake(nodes []string) {
 	for _, name := range nodes {
-		r.queue.Add(reconcile.Request{NamespacedName: client.ObjectKey{Name: name}})
+		r.queue.Add(requestFor(name))
 	}
+}
+
+func requestFor(node string) reconcile.Request {
+	return reconcile.Request{NamespacedName: client.ObjectKey{Name: node}}
 }
