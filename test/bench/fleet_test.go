@@ -3,6 +3,7 @@ package bench_test
 import (
 	"context"
 	"fmt"
+	"net"
 	"testing"
 	"time"
 
@@ -126,10 +127,18 @@ func addHosts(s *scenario.Scenario, count, pods int) []host {
 	return hosts
 }
 
-// clientOf returns a client with a daemon's identity, and so under its policies.
+// sharedScheme spares each of hundreds of clients a scheme of its own.
+var sharedScheme = kube.Scheme()
+
+// clientOf returns a client with a daemon's identity, and so under its policies. Like
+// the daemon, it has an open connection of its own.
 func clientOf(s *scenario.Scenario, d *sim.Daemon) client.Client {
-	c, err := client.New(s.ConfigFor(d.Token), client.Options{Scheme: kube.Scheme(), Mapper: s.Client.RESTMapper()})
+	config := s.ConfigFor(d.Token)
+	config.Dial = new(net.Dialer).DialContext
+	c, err := client.New(config, client.Options{Scheme: sharedScheme, Mapper: s.Client.RESTMapper()})
 	s.Must(err)
+	health := scenario.HealthObject(d.Pod.Spec.NodeName)
+	s.Must(client.IgnoreNotFound(c.Get(s.Ctx(), client.ObjectKeyFromObject(health), health)))
 	return c
 }
 

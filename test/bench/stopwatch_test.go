@@ -1,6 +1,7 @@
 package bench_test
 
 import (
+	"slices"
 	"sync"
 	"time"
 
@@ -25,7 +26,7 @@ type stopwatch[O client.Object] struct {
 	s *scenario.Scenario
 
 	mu      sync.Mutex
-	waiting map[string]awaited[O]
+	waiting map[string][]awaited[O]
 }
 
 type awaited[O client.Object] struct {
@@ -58,7 +59,7 @@ func watchPods(s *scenario.Scenario) *stopwatch[*corev1.Pod] {
 }
 
 func newStopwatch[O client.Object](s *scenario.Scenario, changes watch.Interface) *stopwatch[O] {
-	w := &stopwatch[O]{s: s, waiting: map[string]awaited[O]{}}
+	w := &stopwatch[O]{s: s, waiting: map[string][]awaited[O]{}}
 	s.T.Cleanup(changes.Stop)
 	go func() {
 		for change := range changes.ResultChan() {
@@ -74,10 +75,13 @@ func (w *stopwatch[O]) deliver(object O, at time.Time) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for _, name := range []string{object.GetName(), anyName} {
-		if a, ok := w.waiting[name]; ok && a.ok(object) {
-			a.delivered <- at
-			delete(w.waiting, name)
-		}
+		w.waiting[name] = slices.DeleteFunc(w.waiting[name], func(a awaited[O]) bool {
+			ok := a.ok(object)
+			if ok {
+				a.delivered <- at
+			}
+			return ok
+		})
 	}
 }
 
@@ -86,7 +90,7 @@ func (w *stopwatch[O]) expect(name string, ok func(O) bool) func() time.Time {
 	a := awaited[O]{ok, make(chan time.Time, 1)}
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	w.waiting[name] = a
+	w.waiting[name] = append(w.waiting[name], a)
 	return func() (at time.Time) {
 		select {
 		case at = <-a.delivered:

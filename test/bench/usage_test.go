@@ -18,8 +18,10 @@ const mebibyte = 1 << 20
 // usage is what a process has used: memory in MiB, and CPU in seconds.
 type usage struct{ private, resident, peak, cpu float64 }
 
-func usageOf(s *scenario.Scenario, d *sim.Daemon) usage {
-	process, err := procfs.NewProc(d.PID())
+func usageOf(s *scenario.Scenario, d *sim.Daemon) usage { return processUsage(s, d.PID()) }
+
+func processUsage(s *scenario.Scenario, pid int) usage {
+	process, err := procfs.NewProc(pid)
 	s.Must(err)
 	status, err := process.NewStatus()
 	s.Must(err)
@@ -37,6 +39,10 @@ type page struct {
 func scrape(s *scenario.Scenario, d *sim.Daemon) page {
 	text, err := d.Metrics(s.Ctx())
 	s.Must(err)
+	return parsePage(s, text)
+}
+
+func parsePage(s *scenario.Scenario, text string) page {
 	parser := expfmt.NewTextParser(model.UTF8Validation)
 	families, err := parser.TextToMetricFamilies(strings.NewReader(text))
 	s.Must(err)
