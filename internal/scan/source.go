@@ -12,11 +12,17 @@ type source struct {
 	many bool
 }
 
-// machineKey tells machines apart. With no name but localhost, each log is taken for
+// machineKey tells machines apart. With no name of its own, each log is taken for
 // a machine of its own, so that one node's recovery never ends another's fault.
 type machineKey struct {
 	host    string
 	unnamed *source
+}
+
+// NamesMachine reports whether a host name tells one machine from another.
+func NamesMachine(host string) bool {
+	short, _, _ := strings.Cut(host, ".")
+	return short != "" && short != "localhost"
 }
 
 // machine gives a line with no host to the only one that its log names.
@@ -24,7 +30,7 @@ func (s *source) machine(host string) machineKey {
 	if host == "" && !s.many {
 		host = s.host
 	}
-	if short, _, _ := strings.Cut(host, "."); short == "" || short == "localhost" {
+	if !NamesMachine(host) {
 		return machineKey{host: host, unnamed: s}
 	}
 	return machineKey{host: host}

@@ -10,6 +10,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -75,11 +76,8 @@ func (r *Reader) readAll(ctx context.Context, paths []string) {
 	defer followers.Wait()
 	seen := map[string]bool{}
 	for _, root := range paths {
-		r.walk(ctx, root, func(path string) {
-			resolved, _ := filepath.Abs(path)
-			if target, err := filepath.EvalSymlinks(resolved); err == nil {
-				resolved = target
-			}
+		r.walk(ctx, root, paths, func(path string) {
+			resolved := resolve(path)
 			if seen[resolved] {
 				return
 			}
@@ -95,8 +93,8 @@ func (r *Reader) readAll(ctx context.Context, paths []string) {
 	}
 }
 
-// walk visits a path, or the regular files in a folder.
-func (r *Reader) walk(ctx context.Context, root string, visit func(path string)) {
+// walk visits one of the named paths, or the regular files in it.
+func (r *Reader) walk(ctx context.Context, root string, named []string, visit func(path string)) {
 	if info, err := os.Stat(root); root == Stdin || err != nil || !info.IsDir() {
 		visit(root)
 		return
@@ -116,7 +114,7 @@ func (r *Reader) walk(ctx context.Context, root string, visit func(path string))
 			found = true
 			visit(path)
 		// Following it could lead anywhere, and skipping it could hide a fault.
-		case info.IsDir() && !entry.IsDir() && !within(root, path):
+		case info.IsDir() && !entry.IsDir() && !slices.ContainsFunc(named, func(folder string) bool { return within(folder, path) }):
 			found = true
 			r.Sink.Fail(path, errors.New("it is a link to a folder elsewhere, and was not followed; name it to have it scanned"))
 		}
@@ -127,14 +125,17 @@ func (r *Reader) walk(ctx context.Context, root string, visit func(path string))
 	}
 }
 
+// resolve follows a path's links, if it can.
+func resolve(path string) string {
+	absolute, _ := filepath.Abs(path)
+	if target, err := filepath.EvalSymlinks(absolute); err == nil {
+		return target
+	}
+	return absolute
+}
+
 // within reports whether a link leads to somewhere in a folder.
 func within(folder, link string) bool {
-	resolve := func(path string) string {
-		// A path that cannot be resolved is within nothing.
-		path, _ = filepath.Abs(path)
-		path, _ = filepath.EvalSymlinks(path)
-		return path
-	}
 	relative, err := filepath.Rel(resolve(folder), resolve(link))
 	return err == nil && filepath.IsLocal(relative)
 }

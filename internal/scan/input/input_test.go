@@ -169,8 +169,8 @@ func TestALinkedFolderIsNotSkippedInSilence(t *testing.T) {
 	if err := errors.Join(os.Symlink(elsewhere, filepath.Join(dir, "away")), os.Symlink(".", filepath.Join(dir, "here"))); err != nil {
 		t.Fatal(err)
 	}
-	start(func(r *Reader) { r.Read(t.Context(), []string{dir, filepath.Join(dir, "away")}) }, false, nil).
-		expect(t, "it is a link to a folder elsewhere", "13@1", "79@1", end)
+	start(func(r *Reader) { r.Read(t.Context(), []string{dir}) }, false, nil).expect(t, "it is a link to a folder elsewhere", "13@1", end)
+	start(func(r *Reader) { r.Read(t.Context(), []string{dir, elsewhere}) }, false, nil).expect(t, "13@1", "79@1", end)
 }
 
 func TestFollowThroughRotation(t *testing.T) {

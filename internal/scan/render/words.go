@@ -1,7 +1,6 @@
 package render
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -127,7 +126,12 @@ func evidence(i *scan.Incident) *scan.Member {
 }
 
 // machineName is a host, or the log of one that is not named.
-func machineName(i *scan.Incident) string { return cmp.Or(i.Host, i.Source) }
+func machineName(i *scan.Incident) string {
+	if scan.NamesMachine(i.Host) {
+		return i.Host
+	}
+	return i.Source
+}
 
 // summary returns the answer in a line or two. It is never an all-clear if
 // something could not be read.
@@ -139,7 +143,7 @@ func summary(r *scan.Report, lines int64) (status, string) {
 		devices[[2]string{machineName(i), i.PCI}] = true
 		if i.Holds() && !held[machineName(i)] {
 			held[machineName(i)] = true
-			if i.Host != "" {
+			if scan.NamesMachine(i.Host) {
 				names = append(names, i.Host)
 			}
 		}
