@@ -37,11 +37,15 @@ func ListAllocations(ctx context.Context, socket string) (Allocations, error) {
 	allocations := Allocations{}
 	for _, pod := range answer.GetPodResources() {
 		var devices []Device
-		claims := 0
+		claimed := 0
 		for _, container := range pod.GetContainers() {
-			devices, claims = append(devices, devicesOf(container)...), claims+len(container.GetDynamicResources())
+			devices = append(devices, devicesOf(container)...)
+			// A claim that is not yet prepared lists nothing, and may still be a GPU's.
+			for _, claim := range container.GetDynamicResources() {
+				claimed += len(claim.GetClaimResources())
+			}
 		}
-		if len(devices)+claims > 0 {
+		if len(devices)+claimed > 0 {
 			allocations[types.NamespacedName{Namespace: pod.GetNamespace(), Name: pod.GetName()}] = devices
 		}
 	}

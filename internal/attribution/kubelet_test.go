@@ -84,6 +84,12 @@ func TestListAllocations(t *testing.T) {
 	}
 }
 
+func TestAnUnpreparedClaimTellsNothing(t *testing.T) {
+	got, err := ListAllocations(t.Context(), serve(t, &podresources.ContainerResources{DynamicResources: []*podresources.DynamicResource{{ClaimName: "gpu"}}}))
+	check(t, nil, err)
+	check(t, Allocations{}, got)
+}
+
 func TestAMissingSocketIsAnError(t *testing.T) {
 	if got, err := ListAllocations(t.Context(), filepath.Join(t.TempDir(), "s")); err == nil {
 		t.Errorf("ListAllocations() = %v, want an error", got)
