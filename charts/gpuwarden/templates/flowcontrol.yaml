@@ -26,7 +26,7 @@ metadata:
   labels: {{- include "gpuwarden.labels" . | nindent 4 }}
 spec:
   priorityLevelConfiguration: {name: gpuwarden-agent}
-  # Marks in one tenant's namespace do not wait for another's, nor for NodeHealths or Leases.
+  # Marks in one tenant's namespace rarely wait for another's, or for NodeHealths or Leases.
   distinguisherMethod: {type: ByNamespace}
   matchingPrecedence: 850
   rules:

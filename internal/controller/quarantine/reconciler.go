@@ -8,15 +8,10 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/controller/priorityqueue"
-	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/metrics"
-	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/reconcile"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
@@ -34,7 +29,7 @@ const cacheLag = 200 * time.Millisecond
 type reconciler struct {
 	env.Env
 	budgets *budgets
-	queue   workqueue.TypedRateLimitingInterface[reconcile.Request]
+	queue   queue
 	fresh   freshness
 	backlog backlog
 }
@@ -49,23 +44,15 @@ func Setup(mgr ctrl.Manager, e env.Env) error {
 		return err
 	}
 	// A source starts before any worker, and only on the leader.
-	seed := source.Func(func(ctx context.Context, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) error {
-		r.queue = queue
+	seed := source.Func(func(ctx context.Context, q queue) error {
+		r.queue = q
 		return r.seed(ctx)
 	})
 	return ctrl.NewControllerManagedBy(mgr).Named("quarantine").WithOptions(env.Options(16)).
 		For(&corev1.Node{}, builder.WithPredicates(env.NodeChanged)).
-		Watches(&v1alpha1.NodeHealth{}, &handler.EnqueueRequestForObject{}).
-		Watches(&v1alpha1.NodeHealth{}, handler.Funcs{UpdateFunc: hurry}, builder.WithPredicates(predicate.ResourceVersionChangedPredicate{})).
+		Watches(&v1alpha1.NodeHealth{}, healthChanges).
 		WatchesRawSource(seed).
 		Complete(r)
-}
-
-// hurry puts a change of faults ahead of the passes that only follow up on a write.
-func hurry(_ context.Context, e event.UpdateEvent, queue workqueue.TypedRateLimitingInterface[reconcile.Request]) {
-	if prioritized, ok := queue.(priorityqueue.PriorityQueue[reconcile.Request]); ok {
-		prioritized.AddWithOpts(priorityqueue.AddOpts{Priority: new(1)}, requestFor(e.ObjectNew.GetName()))
-	}
 }
 
 func (r *reconciler) seed(ctx context.Context) error {
@@ -174,10 +161,6 @@ func (r *reconciler) observe(ctx context.Context, node *corev1.Node, nh *v1alpha
 
 func (r *reconciler) wake(nodes []string) {
 	for _, name := range nodes {
-		r.queue.Add(requestFor(name))
+		hurry(r.queue, name)
 	}
-}
-
-func requestFor(node string) reconcile.Request {
-	return reconcile.Request{NamespacedName: client.ObjectKey{Name: node}}
 }
