@@ -97,7 +97,7 @@ func TestNeighbourOnAnotherGPUIsNotMarked(t *testing.T) {
 	scenario.Equal(s, "marks", nil, s.Marks(neighbour))
 	s.AwaitEvents(neighbour, 0)
 	s.AwaitWhy("pod/neighbour", "the user's fault (Error)", "The node was watched, and logged no GPU fault")
-	s.Contains(s.Run(append([]string{"why", "pod/neighbour", "-n", s.Namespace}, s.Tenant()...)...), "whether it was watched is unknown")
+	s.Contains(s.Run(append([]string{"why", "pod/neighbour", "-n", s.Namespace}, s.Tenant()...)...), "whether the node was watched is unknown")
 }
 
 func TestWhySaysWhenNobodyWatched(t *testing.T) {
