@@ -140,11 +140,14 @@ func (t *Tracker) Prune(now time.Time) {
 
 // unlisted reports whether the pod has GPUs, and the kubelet never said which.
 func (k *tenant) unlisted() bool {
+	if len(k.devices) > 0 || k.pod.Status.StartTime == nil {
+		return false
+	}
 	gpus := kube.GPUs(&k.pod.Spec)
 	if k.otherClaims {
 		gpus -= int64(len(k.pod.Spec.ResourceClaims))
 	}
-	return len(k.devices) == 0 && k.pod.Status.StartTime != nil && gpus > 0
+	return gpus > 0
 }
 
 func (k *tenant) started() time.Time {
